@@ -1,0 +1,154 @@
+//! Settings and where they come from: defaults, then the config file, then `VISION_*` variables.
+
+mod caller;
+mod fields;
+mod file;
+mod model;
+
+use std::{path::PathBuf, time::Duration};
+
+pub use caller::{Caller, Home};
+use fields::Fields;
+pub use file::ConfigFile;
+pub use model::{Access, LOCAL_OCR, ModelChoice, Protocol};
+use serde_json::{Map, Value};
+
+use crate::error::{Failure, Result};
+
+const OCR_MODEL_HUB: &str = "https://www.modelscope.cn/models/RapidAI/RapidOCR/resolve/v3.10.0/onnx/PP-OCRv6/";
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub enabled: bool,
+    /// The main model, then the fallbacks. Never empty. One bad entry leaves the others usable.
+    pub models: Vec<ModelChoice>,
+    pub timeout: Duration,
+    pub max_retries: u32,
+    /// `None` lets the endpoint's address decide.
+    pub max_concurrent_requests: Option<usize>,
+    pub require_https: bool,
+    pub language: Option<Language>,
+    pub limits: Limits,
+    pub max_images_per_turn: usize,
+    pub force_for_models: Vec<String>,
+    pub tool_image_allowlist: Vec<String>,
+    pub auto_detect_local_paths: bool,
+    pub allow_paths_outside_cwd: bool,
+    pub cache: CacheSettings,
+    pub library: bool,
+    pub ocr: OcrSettings,
+    /// Keys that mean nothing to us, each with the key that was probably meant.
+    pub warnings: Vec<String>,
+    /// Set when these are only the defaults, because the user's settings could not be read.
+    pub broken: Option<Failure>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub max_bytes: u64,
+    pub max_pixels: u64,
+    pub max_edge_px: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { max_bytes: 20 << 20, max_pixels: 40_000_000, max_edge_px: 2000 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct CacheSettings {
+    pub enabled: bool,
+    pub max_entries: usize,
+    pub persist: bool,
+    pub namespace: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct OcrSettings {
+    pub folder: PathBuf,
+    /// Where missing weights come from; `None` when the user supplies the folder.
+    pub download_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    English,
+    Chinese,
+    Japanese,
+}
+
+impl Config {
+    pub fn load(caller: &Caller) -> Result<Self> {
+        Self::from_file(&ConfigFile::read(&caller.home)?, caller)
+    }
+
+    /// Settings under which every image fails with `failure`, so that each is still reported.
+    pub fn broken(failure: Failure, home: &Home) -> Self {
+        let nobody = Caller { home: home.clone(), cwd: PathBuf::new(), env: Default::default() };
+        let empty = ConfigFile { path: home.config_file(), values: JsonObject::new() };
+        let mut config = Self::from_file(&empty, &nobody).expect("the defaults are valid");
+        config.models[0].label = "none".into();
+        config.models[0].access = Err(failure.clone());
+        Self { broken: Some(failure), ..config }
+    }
+
+    pub fn from_file(file: &ConfigFile, caller: &Caller) -> Result<Self> {
+        let mut fields = Fields::top_level(file, caller);
+        let main = ModelChoice::read(&mut fields, None)?;
+        let mut warnings = Vec::new();
+        let mut fallbacks = Vec::new();
+        for mut entry in fields.objects("fallbacks")? {
+            fallbacks.push(ModelChoice::read(&mut entry, Some(&main))?);
+            warnings.extend(entry.unknown_keys());
+        }
+        let limits = Limits::default();
+        let languages = [
+            ("auto", None),
+            ("en", Some(Language::English)),
+            ("zh", Some(Language::Chinese)),
+            ("zh-CN", Some(Language::Chinese)),
+            ("ja", Some(Language::Japanese)),
+        ];
+        let own_weights = fields.text("ocrModelDir")?.map(|folder| caller.resolve(&folder));
+        let weights_url = fields.text("ocrModelUrl")?.unwrap_or_else(|| OCR_MODEL_HUB.into());
+        Ok(Self {
+            enabled: fields.flag("enabled")?.unwrap_or(true),
+            models: std::iter::once(main).chain(fallbacks).collect(),
+            timeout: Duration::from_millis(fields.number("timeout", 1..=3_600_000)?.unwrap_or(120_000)),
+            max_retries: fields.number("maxRetries", 0..=10)?.unwrap_or(2),
+            max_concurrent_requests: fields.number("maxConcurrentRequests", 1..=200)?,
+            require_https: fields.flag("requireHttps")?.unwrap_or(true),
+            language: fields.choice("language", &languages)?.flatten(),
+            limits: Limits {
+                max_bytes: fields.number("maxImageBytes", 1..=256 << 20)?.unwrap_or(limits.max_bytes),
+                max_pixels: fields.number("maxImagePixels", 1..=400_000_000)?.unwrap_or(limits.max_pixels),
+                max_edge_px: fields.number("maxImageEdge", 64..=8000)?.unwrap_or(limits.max_edge_px),
+            },
+            max_images_per_turn: fields.number("maxImagesPerTurn", 1..=200)?.unwrap_or(8),
+            force_for_models: fields.list("forceForModels")?.unwrap_or_default(),
+            tool_image_allowlist: fields.list("toolImageAllowlist")?.unwrap_or_else(|| vec!["*".into()]),
+            auto_detect_local_paths: fields.flag("autoDetectLocalPaths")?.unwrap_or(true),
+            allow_paths_outside_cwd: fields.flag("allowPathsOutsideCwd")?.unwrap_or(true),
+            cache: CacheSettings {
+                enabled: fields.flag("cacheEnabled")?.unwrap_or(true),
+                max_entries: fields.number("cacheMaxEntries", 1..=100_000)?.unwrap_or(128),
+                persist: fields.flag("persistCache")?.unwrap_or(true),
+                namespace: fields.text("cacheNamespace")?.unwrap_or_else(|| "default".into()),
+            },
+            library: fields.flag("library")?.unwrap_or(true),
+            ocr: OcrSettings {
+                download_url: own_weights.is_none().then_some(weights_url),
+                folder: own_weights.unwrap_or_else(|| caller.home.state("models")),
+            },
+            // Last, so that every known key has been asked for.
+            warnings: fields.unknown_keys().into_iter().chain(warnings).collect(),
+            broken: None,
+        })
+    }
+}
+
+pub type JsonObject = Map<String, Value>;
+
+#[cfg(test)]
+mod tests;

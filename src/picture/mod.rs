@@ -1,0 +1,111 @@
+//! From bytes to a checked [`Picture`], and from there to uploads, differences and likenesses.
+
+mod container;
+mod decode;
+pub mod difference;
+pub mod digits;
+mod encode;
+mod format;
+pub mod likeness;
+mod prepare;
+pub mod regions;
+mod slices;
+mod view;
+mod workers;
+
+use std::{fs, io::Read, path::Path, sync::Arc};
+
+use bytes::Bytes;
+pub use decode::luma;
+pub use encode::{Upload, resize};
+pub use format::{EXTENSIONS, has_image_extension};
+use image::{ImageDecoder, ImageFormat, metadata::Orientation};
+pub use prepare::{MAX_UPLOADS_PER_REQUEST, Prepared};
+pub use regions::Rect;
+pub use view::View;
+pub use workers::run_blocking;
+
+use crate::{
+    config::Limits,
+    error::{Code, Failure, Result},
+    secret::sha256_hex,
+};
+
+/// Bytes of a supported format, within the limits. Only the header has been read.
+pub struct Picture {
+    bytes: Bytes,
+    sha256: String,
+    format: ImageFormat,
+    orientation: Orientation,
+    /// Width and height once upright.
+    size: (u32, u32),
+    decoded_bytes: u64,
+}
+
+impl Picture {
+    pub fn check(bytes: Bytes, limits: &Limits) -> Result<Arc<Self>> {
+        check_length(bytes.len() as u64, limits)?;
+        let format = format::identify(&bytes)?;
+        let mut header = decode::decoder(&bytes, format)?;
+        let (width, height) = header.dimensions();
+        if width == 0 || height == 0 {
+            return Err(Code::InvalidImage.because("The image has no pixels"));
+        }
+        if u64::from(width) * u64::from(height) > limits.max_pixels {
+            let cause = format!("The image is {width}x{height}, over the limit of {} pixels", limits.max_pixels);
+            return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImagePixels."));
+        }
+        let orientation = header.orientation().unwrap_or(Orientation::NoTransforms);
+        let size = if decode::turns_sideways(orientation) { (height, width) } else { (width, height) };
+        let decoded_bytes = header.total_bytes();
+        drop(header);
+        Ok(Arc::new(Self { sha256: sha256_hex(&bytes), bytes, format, orientation, size, decoded_bytes }))
+    }
+
+    pub fn open(path: &Path, limits: &Limits) -> Result<Arc<Self>> {
+        let unreadable = |error| Code::FileNotFound.because(format!("Cannot read {}: {error}", path.display()));
+        // Before opening: opening a FIFO would wait for ever.
+        let metadata = fs::metadata(path).map_err(unreadable)?;
+        if !metadata.is_file() {
+            return Err(Code::FileNotFound.because(format!("{} is not a regular file", path.display())));
+        }
+        check_length(metadata.len(), limits)?;
+        Self::read(fs::File::open(path).map_err(unreadable)?, metadata.len() as usize, limits)
+    }
+
+    /// Reads no further than the byte limit, whatever `expected_len` says.
+    pub fn read(source: impl Read, expected_len: usize, limits: &Limits) -> Result<Arc<Self>> {
+        let mut bytes = Vec::with_capacity(expected_len);
+        let unreadable = |error| Code::FileNotFound.because(format!("Cannot read the image: {error}"));
+        source.take(limits.max_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        Self::check(bytes.into(), limits)
+    }
+
+    pub fn sha256(&self) -> &str {
+        &self.sha256
+    }
+
+    pub fn size(&self) -> (u32, u32) {
+        self.size
+    }
+
+    pub fn byte_len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn mime(&self) -> &'static str {
+        self.format.to_mime_type()
+    }
+
+    fn is_lossy(&self) -> bool {
+        self.format == ImageFormat::Jpeg || (self.format == ImageFormat::WebP && container::is_lossy_webp(&self.bytes))
+    }
+}
+
+fn check_length(length: u64, limits: &Limits) -> Result<(), Failure> {
+    if length > limits.max_bytes {
+        let cause = format!("The image is over the limit of {} bytes", limits.max_bytes);
+        return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImageBytes."));
+    }
+    Ok(())
+}

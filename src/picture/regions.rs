@@ -1,0 +1,118 @@
+//! Rectangles, and finding them in a mask.
+
+use std::{fmt, str::FromStr};
+
+use image::RgbImage;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rect {
+    pub x: u32,
+    pub y: u32,
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Rect {
+    pub fn whole((width, height): (u32, u32)) -> Self {
+        Self { x: 0, y: 0, width, height }
+    }
+
+    pub fn between(left: u32, top: u32, right: u32, bottom: u32) -> Self {
+        Self { x: left, y: top, width: right.saturating_sub(left), height: bottom.saturating_sub(top) }
+    }
+
+    pub fn right(&self) -> u32 {
+        self.x.saturating_add(self.width)
+    }
+
+    pub fn bottom(&self) -> u32 {
+        self.y.saturating_add(self.height)
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        let (right, bottom) = (self.right().max(other.right()), self.bottom().max(other.bottom()));
+        Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
+    }
+
+    pub fn padded(self, across: u32, down: u32) -> Self {
+        let (left, top) = (self.x.saturating_sub(across), self.y.saturating_sub(down));
+        Self::between(left, top, self.right() + across, self.bottom() + down)
+    }
+
+    pub fn centre(&self) -> (u32, u32) {
+        (self.x + self.width / 2, self.y + self.height / 2)
+    }
+
+    pub fn contains(&self, (x, y): (u32, u32)) -> bool {
+        (self.x..self.right()).contains(&x) && (self.y..self.bottom()).contains(&y)
+    }
+
+    /// The part inside a picture of this size; it may be empty.
+    pub fn within(self, (width, height): (u32, u32)) -> Self {
+        Self::between(self.x, self.y, self.right().min(width), self.bottom().min(height))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.width == 0 || self.height == 0
+    }
+
+    /// The same area in a picture that was scaled from one size to another.
+    pub fn rescaled(self, from: (u32, u32), to: (u32, u32)) -> Self {
+        let floor = |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to) / u64::from(from)) as u32;
+        let ceil = |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to)).div_ceil(u64::from(from)) as u32;
+        let (right, bottom) = (ceil(self.right(), from.0, to.0), ceil(self.bottom(), from.1, to.1));
+        Self::between(floor(self.x, from.0, to.0), floor(self.y, from.1, to.1), right, bottom)
+    }
+
+    /// Copies this area, which must lie inside `pixels`.
+    pub fn cut_from(&self, pixels: &RgbImage) -> RgbImage {
+        let rows = pixels.as_raw().chunks_exact(pixels.width() as usize * 3).skip(self.y as usize);
+        let columns = self.x as usize * 3..self.right() as usize * 3;
+        let rows: Vec<&[u8]> = rows.take(self.height as usize).map(|row| &row[columns.clone()]).collect();
+        RgbImage::from_raw(self.width, self.height, rows.concat()).expect("the area lies inside the picture")
+    }
+}
+
+impl fmt::Display for Rect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{},{},{}", self.x, self.y, self.width, self.height)
+    }
+}
+
+impl FromStr for Rect {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers: Result<Vec<u32>, _> = text.split([',', '，']).map(|number| number.trim().parse()).collect();
+        match numbers.as_deref() {
+            Ok(&[x, y, width, height]) if width > 0 && height > 0 => Ok(Self { x, y, width, height }),
+            _ => Err("a crop is X,Y,WIDTH,HEIGHT in pixels, with a width and height above 0"),
+        }
+    }
+}
+
+/// Visits each group of touching `true` cells, in reading order, with the cells' indices.
+pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(Rect, &[usize])) {
+    let height = mask.len() / width;
+    let mut cells = Vec::new();
+    for seed in 0..mask.len() {
+        if !std::mem::take(&mut mask[seed]) {
+            continue;
+        }
+        cells.clear();
+        cells.push(seed);
+        let cell_at = |index: usize| Rect { x: (index % width) as u32, y: (index / width) as u32, width: 1, height: 1 };
+        let mut bounds = cell_at(seed);
+        let mut visited = 0;
+        while let Some(&cell) = cells.get(visited) {
+            visited += 1;
+            bounds = bounds.union(cell_at(cell));
+            let (x, y) = (cell % width, cell / width);
+            for row in y.saturating_sub(1)..(y + 2).min(height) {
+                let neighbours = (x.saturating_sub(1)..(x + 2).min(width)).map(|column| row * width + column);
+                cells.extend(neighbours.filter(|&neighbour| std::mem::take(&mut mask[neighbour])));
+            }
+        }
+        visit(bounds, &cells);
+    }
+}

@@ -1,0 +1,147 @@
+//! Everything that differs between operating systems.
+
+use std::{
+    fs::{self, File, OpenOptions},
+    io::{self, Write},
+    path::Path,
+    process::Command,
+};
+
+/// Creates a folder, and any missing parent, that only its owner can enter.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
+/// Opens a file for appending, creating it so that only its owner can read it.
+pub fn open_private(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).read(true).append(true).open(path)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Durability {
+    /// The user's own data: on the disk before it replaces the old file.
+    Synced,
+    /// Can be made again, so it is not worth waiting for the disk.
+    Disposable,
+}
+
+/// Replaces a file in one step, readable by its owner only. A symlink keeps pointing at the new content.
+pub fn write_atomically(path: &Path, content: &[u8], durability: Durability) -> io::Result<()> {
+    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
+    let folder = path.parent().unwrap_or(Path::new("."));
+    create_private_dir(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(content)?;
+    if durability == Durability::Synced {
+        draft.as_file().sync_all()?;
+    }
+    draft.persist(&path)?;
+    Ok(())
+}
+
+/// Lets a child outlive its parent's terminal and escape its Ctrl+C.
+pub fn detach(command: &mut Command) {
+    #[cfg(unix)]
+    // SAFETY: `setsid` is async-signal-safe and touches no memory.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::setsid();
+            Ok(())
+        });
+    }
+    #[cfg(windows)]
+    {
+        const DETACHED_PROCESS: u32 = 0x8;
+        const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+    }
+}
+
+/// On Linux, has the kernel end a child when the thread that started it ends.
+pub fn end_with_parent(command: &mut Command) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: `prctl` is async-signal-safe and touches no memory.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(command, || {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGTERM);
+            Ok(())
+        });
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = command;
+}
+
+/// Sends SIGTERM where there is one. `pid` must be a child that has not been waited for, or it could be reused.
+pub fn ask_to_exit(pid: u32) {
+    #[cfg(unix)]
+    // SAFETY: sending a signal touches no memory.
+    unsafe {
+        libc::kill(pid as libc::pid_t, libc::SIGTERM);
+    }
+    #[cfg(not(unix))]
+    let _ = pid;
+}
+
+/// Takes variables out of this process's environment. Call it before any thread is started.
+pub fn unset_variables(names: &[&str]) {
+    for name in names {
+        // SAFETY: no other thread exists that could read the environment meanwhile.
+        unsafe { std::env::remove_var(name) };
+    }
+}
+
+/// Resolves on Ctrl+C or, where there is one, SIGTERM. Listens from the moment it is called.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        Ok(async move {
+            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        })
+    }
+    #[cfg(windows)]
+    {
+        let mut interrupt = tokio::signal::windows::ctrl_c()?;
+        Ok(async move {
+            interrupt.recv().await;
+        })
+    }
+}
+
+/// Whether a process exists. `None` where that cannot be told cheaply.
+pub fn is_running(pid: u32) -> Option<bool> {
+    #[cfg(unix)]
+    // SAFETY: signal 0 is never delivered; it only checks.
+    return libc::pid_t::try_from(pid).ok().map(|pid| pid > 0 && unsafe { libc::kill(pid, 0) } == 0);
+    #[cfg(not(unix))]
+    return (pid == std::process::id()).then_some(true);
+}
+
+/// Hands freed memory back to the system; glibc would keep it.
+pub fn release_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `malloc_trim` has no preconditions.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// Lifts the soft limit on open files, which is too low on macOS for 200 requests at once.
+pub fn allow_many_files() {
+    #[cfg(unix)]
+    // SAFETY: both calls get a pointer to a live `rlimit`.
+    unsafe {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur < 4096 {
+            limit.rlim_cur = limit.rlim_max.min(4096);
+            libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Values that must never be shown, and the masking of text that may echo them.
+
+use std::{cmp::Reverse, fmt};
+
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+/// Has no `Display` or `Serialize`, so it cannot reach a log or a file by accident.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(value: impl Into<String>) -> Self {
+        Self(value.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(MASK)
+    }
+}
+
+const MASK: &str = "***";
+
+/// Replaces every secret in `text`, also where it is JSON- or URL-escaped.
+pub fn mask<'a>(text: &str, secrets: impl IntoIterator<Item = &'a Secret>) -> String {
+    let spellings = |Secret(value): &Secret| {
+        let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+        [value.clone(), value.escape_default().to_string(), value.replace('/', "\\/"), in_url]
+    };
+    let mut spellings: Vec<String> = secrets.into_iter().flat_map(spellings).filter(|s| !s.is_empty()).collect();
+    // Longest first: one secret may contain another.
+    spellings.sort_by_key(|spelling| Reverse(spelling.len()));
+    spellings.iter().fold(text.to_owned(), |text, spelling| text.replace(spelling, MASK))
+}
+
+/// 256 random bits, in hex.
+pub fn new_token() -> String {
+    let mut bytes = [0; 32];
+    getrandom::fill(&mut bytes).expect("the system has a source of randomness");
+    hex::encode(bytes)
+}
+
+pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
+}
+
+/// Whether an `Authorization` header holds the bearer token with this hash, in constant time.
+pub fn bearer_matches(header: Option<&[u8]>, token_sha256: &str) -> bool {
+    let token = header.and_then(|header| header.strip_prefix(b"Bearer "));
+    token.is_some_and(|token| sha256_hex(token).as_bytes().ct_eq(token_sha256.as_bytes()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn masks_short_nested_and_escaped_secrets() {
+        let secrets = ["k9", "k9-long", "a/b\"c"].map(Secret::new);
+        let text = r#"k9 k9-long a/b\"c a%2Fb%22c"#;
+        assert_eq!(mask(text, &secrets), "*** *** *** ***");
+    }
+}
