@@ -5,3 +5,4 @@ pub mod picture;
 pub mod platform;
 pub mod secret;
 pub mod text;
+pub mod vision;
