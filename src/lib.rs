@@ -6,3 +6,5 @@ pub mod platform;
 pub mod secret;
 pub mod text;
 pub mod vision;
+pub mod handoff;
+pub mod library;

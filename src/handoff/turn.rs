@@ -1,0 +1,167 @@
+//! One message's images, from the moment they are seen until their report is ready.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
+
+use futures_util::future::join_all;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    Attachment, Message, Session,
+    entries::{Block, Entry, Reference},
+    gather::{Item, gather, over_the_limit},
+    report::{self, PictureFacts, Section},
+};
+use crate::{
+    config::Language,
+    error::Code,
+    picture::View,
+    vision::{Context, Job},
+};
+
+const PI_MAX_EDGE_PX: u32 = 2000;
+/// Pi's limit is 4.5 MiB of base64.
+const PI_MAX_BYTES: usize = 4608 * 1024 / 4 * 3;
+const PI_FORMATS: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// The calls run in the background, and stop if this is dropped.
+pub struct Turn {
+    reading: AbortOnDropHandle<Vec<Section>>,
+    /// By index among the message's images: those that Pi would have to shrink or convert.
+    oversized: Vec<(usize, View)>,
+    references: Vec<Reference>,
+    language: Language,
+    cancel: CancellationToken,
+    held_count: usize,
+    reads: usize,
+}
+
+pub struct Handoff {
+    pub block: Block,
+    pub sections: Vec<Section>,
+}
+
+impl Turn {
+    /// `None` if the message has no picture. At most `allowance` are read.
+    pub async fn start(
+        context: &Arc<Context>,
+        session: &Arc<Session>,
+        cancel: CancellationToken,
+        message: Message,
+        allowance: usize,
+    ) -> Option<Self> {
+        let held_count = message.images.len();
+        let (items, question) = gather(context, message, allowance).await;
+        if items.is_empty() {
+            return None;
+        }
+        // Now, while Pi is still listening to this request for what we need to ask it.
+        context.chain().await;
+
+        let (mut oversized, mut references) = (Vec::new(), Vec::new());
+        for (item, view) in items.iter().filter_map(|item| Some((item, item.view.as_ref().ok()?))) {
+            let picture = view.picture();
+            let (width, height) = picture.size();
+            let suits_pi = width.max(height) <= PI_MAX_EDGE_PX
+                && picture.byte_len() < PI_MAX_BYTES
+                && PI_FORMATS.contains(&picture.mime());
+            oversized.extend(item.held.filter(|_| !suits_pi).map(|index| (index, view.clone())));
+            if item.held.is_none() || item.path.is_some() || !suits_pi {
+                session.keep(picture, item.path.clone());
+            }
+            references.push(Reference {
+                sha256: picture.sha256().into(),
+                size: picture.size(),
+                path: item.path.as_ref().map(|path| path.to_string_lossy().into()),
+                held: item.held.map(|index| (index, held_count)),
+            });
+        }
+
+        let reads = items.iter().filter(|item| item.view.is_ok() && !item.is_skipped).count();
+        let (language, question) = (question.language, Arc::new(question));
+        let (context, session, token) = (context.clone(), session.clone(), cancel.clone());
+        let reading = tokio::spawn(async move {
+            let done = AtomicU64::new(0);
+            let report_progress = |step| {
+                context.host.progress("Reading images", done.fetch_add(step, Ordering::Relaxed) + step, reads as u64)
+            };
+            let read = async |Item { sources, view, is_skipped, .. }| {
+                let pictures = view.iter().map(PictureFacts::from).collect();
+                let (outcome, is_cached) = match view {
+                    Err(failure) => (Err(failure), false),
+                    Ok(_) if is_skipped => (Err(over_the_limit(&context)), false),
+                    Ok(view) => {
+                        let looked =
+                            session.look(&context, Job { views: vec![view], question: question.clone() }, &token).await;
+                        report_progress(1);
+                        looked
+                    }
+                };
+                Section { sources, pictures, outcome, is_cached }
+            };
+            report_progress(0);
+            join_all(items.into_iter().map(|item| read(item))).await
+        });
+        Some(Self {
+            reading: AbortOnDropHandle::new(reading),
+            oversized,
+            references,
+            language,
+            cancel,
+            held_count,
+            reads,
+        })
+    }
+
+    /// Copies within Pi's limits, by index. They spare Pi seconds of shrinking the originals itself.
+    pub async fn copies_for_pi(&mut self) -> Vec<(usize, Attachment)> {
+        let copy = async |(index, view): (usize, View)| {
+            let prepared = view.shrunk_to(PI_MAX_EDGE_PX).await.ok()?;
+            let upload = prepared.uploads.first()?;
+            Some((index, Attachment { data: upload.base64(), mime_type: upload.mime().into() }))
+        };
+        join_all(std::mem::take(&mut self.oversized).into_iter().map(copy)).await.into_iter().flatten().collect()
+    }
+
+    /// Whether this still stands for a message that arrives with so many images. Another extension may add some.
+    pub fn covers(&self, images: usize) -> bool {
+        !self.cancel.is_cancelled() && images <= self.held_count
+    }
+
+    pub async fn finish(self, session: &Session) -> Handoff {
+        let sections = self.reading.await.expect("reading reports its failures instead of panicking");
+        let text = report::render(&sections, self.language);
+        let failed = sections.iter().any(|section| section.outcome.is_err());
+        session.save(Entry::Shown { title: report::headline(&sections), text: text.clone(), failed });
+        Handoff { block: Block { text, vision_handoff: self.references }, sections }
+    }
+}
+
+/// Reports on stored messages that no hook saw, by the shim's keys. The newest have first claim on the limit.
+pub async fn cover_history(
+    context: &Arc<Context>,
+    session: &Arc<Session>,
+    cancel: &CancellationToken,
+    messages: Vec<(String, Message)>,
+) -> Vec<Handoff> {
+    let mut allowance = context.config.max_images_per_turn;
+    let mut turns = Vec::new();
+    for (key, message) in messages.into_iter().rev() {
+        if let Some(turn) = Turn::start(context, session, cancel.clone(), message, allowance).await {
+            allowance -= turn.reads;
+            turns.push((key, turn));
+        }
+    }
+    let mut covers = Vec::new();
+    for (key, turn) in turns.into_iter().rev() {
+        let handoff = turn.finish(session).await;
+        // What Esc interrupted is tried again with the next request.
+        if !handoff.sections.iter().any(|section| section.outcome.as_ref().is_err_and(|it| it.code == Code::Aborted)) {
+            session.save(Entry::Cover { key, block: handoff.block.clone() });
+            covers.push(handoff);
+        }
+    }
+    covers
+}
