@@ -1,10 +1,31 @@
+//! Eyes for text-only models. The binary is the product; this library exists for its tests and benchmarks.
+//!
+//! Each group below imports only from itself and the groups after it. See docs/architecture.md.
+
+// Doors
+pub mod cli;
+mod daemon;
+mod mcp;
+mod remote;
+
+// Tools
+mod tools;
+
+// Work
+pub mod handoff;
+mod hosts;
+mod library;
+
+// Seeing
+pub mod vision;
+
+// Pixels
+pub mod picture;
+
+// Floor
 pub mod config;
 pub mod error;
-pub mod host;
-pub mod picture;
-pub mod platform;
-pub mod secret;
-pub mod text;
-pub mod vision;
-pub mod handoff;
-pub mod library;
+mod host;
+mod platform;
+mod secret;
+mod text;

@@ -1,0 +1,128 @@
+//! One prompt for Pi, from its submission to its result.
+
+use serde::{Deserialize, Serialize};
+
+use super::{config::Limits, refusal::Refusal};
+use crate::secret::sha256_hex;
+
+const MAX_RESULT_UTF16_UNITS: usize = 100_000;
+const MEDIA_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/webp", "image/gif"];
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Prompt {
+    pub text: String,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Image {
+    pub media_type: String,
+    pub data: String,
+}
+
+impl Prompt {
+    pub fn check(&self, limits: &Limits) -> Result<(), Refusal> {
+        let require = |holds: bool, refusal| if holds { Ok(()) } else { Err(refusal) };
+        let says_something = !self.text.trim().is_empty() || !self.images.is_empty();
+        require(says_something && self.text.encode_utf16().count() <= limits.max_text_chars, Refusal::InvalidRequest)?;
+        require(self.images.len() <= limits.max_image_count, Refusal::ImageLimit)?;
+        let mut total = 0;
+        for Image { media_type, data } in &self.images {
+            let is_base64 = !data.is_empty() && base64_simd::STANDARD.check(data.as_bytes()).is_ok();
+            require(is_base64 && MEDIA_TYPES.contains(&media_type.as_str()), Refusal::InvalidImage)?;
+            let bytes = data.trim_end_matches('=').len() * 3 / 4;
+            require(bytes <= limits.max_image_bytes_per_image, Refusal::ImageTooLarge)?;
+            total += bytes;
+        }
+        require(total <= limits.max_image_bytes_total, Refusal::ImageTotalTooLarge)
+    }
+
+    /// Tells a repeated submission from a different one, after the prompt itself has been dropped.
+    pub fn fingerprint(&self, alias: &str) -> String {
+        sha256_hex(serde_json::json!([alias, self]).to_string())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Queued,
+    Running,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Job {
+    pub id: String,
+    pub request_id: String,
+    pub alias: String,
+    pub status: Status,
+    pub created_at: i64,
+    pub updated_at: i64,
+    pub result_text: Option<String>,
+    pub interrupted: bool,
+    pub error_code: Option<&'static str>,
+    pub error_message: Option<String>,
+    #[serde(skip)]
+    pub fingerprint: String,
+    /// The chat that is owed the result, if it came from one.
+    #[serde(skip)]
+    pub chat: Option<String>,
+    #[serde(skip)]
+    pub preview: String,
+}
+
+pub enum Outcome {
+    Completed { text: Option<String>, interrupted: bool },
+    Failed { code: &'static str, reason: String },
+    Cancelled { code: Option<&'static str> },
+}
+
+impl Job {
+    pub fn is_over(&self) -> bool {
+        !matches!(self.status, Status::Queued | Status::Running)
+    }
+
+    pub fn advance(&mut self, status: Status) {
+        (self.status, self.updated_at) = (status, now_ms());
+    }
+
+    pub fn conclude(&mut self, outcome: Outcome) {
+        match outcome {
+            Outcome::Completed { text, interrupted } => {
+                (self.result_text, self.interrupted) = (text.map(within_result_limit), interrupted);
+                self.advance(Status::Completed);
+            }
+            Outcome::Failed { code, reason } => {
+                (self.error_code, self.error_message) = (Some(code), Some(crate::text::one_line(&reason, 500)));
+                self.advance(Status::Failed);
+            }
+            Outcome::Cancelled { code } => {
+                self.error_code = code;
+                self.advance(Status::Cancelled);
+            }
+        }
+    }
+}
+
+fn within_result_limit(text: String) -> String {
+    const NOTE: &str = "\n[cut off]";
+    if text.encode_utf16().count() <= MAX_RESULT_UTF16_UNITS {
+        return text;
+    }
+    let mut units = NOTE.len();
+    let fits = |c: &char| {
+        units += c.len_utf16();
+        units <= MAX_RESULT_UTF16_UNITS
+    };
+    text.chars().take_while(fits).chain(NOTE.chars()).collect()
+}
+
+pub fn now_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
