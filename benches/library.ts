@@ -42,7 +42,7 @@ await main({
   async search(world) {
     await world.cli(["query"]);
     const database = new DatabaseSync(world.state("library.db"));
-    const result = database.prepare("INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', 0, ?2, NULL, ?5)");
+    const result = database.prepare("INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5)");
     const [path, index] = ["INSERT INTO paths VALUES (?, ?, ?)", "INSERT INTO search (rowid, gist, body) VALUES (?, ?, ?)"].map((sql) =>
       database.prepare(sql),
     );

@@ -124,6 +124,18 @@ pub fn is_running(pid: u32) -> Option<bool> {
     return (pid == std::process::id()).then_some(true);
 }
 
+/// Has glibc keep one heap and reuse it for large buffers. Fresh pages cost more than the pixel work done
+/// in them, and [`release_memory`] cannot reach the ends of the heaps that glibc makes for threads.
+pub fn reuse_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` has no preconditions.
+    unsafe {
+        libc::mallopt(libc::M_ARENA_MAX, 1);
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
+    }
+}
+
 /// Hands freed memory back to the system; glibc would keep it.
 pub fn release_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -33,6 +33,7 @@ pub fn main() -> ExitCode {
         // The TLS library would trust these instead of the system's roots. They travel with each caller instead.
         platform::unset_variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
         platform::allow_many_files();
+        platform::reuse_memory();
         let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(32).build()?;
         let outcome = runtime.block_on(run(command, caller, output));
         // Not waiting for a read of standard input, or for pixel work that nobody wants any more.

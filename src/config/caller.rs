@@ -58,6 +58,10 @@ impl Caller {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.cwd.join(path),
         };
-        absolute.components().collect()
+        // After a symlink, `..` is not the folder that the text suggests, so the disk resolves it.
+        let through_parent = absolute.ancestors().find(|prefix| prefix.ends_with(".."));
+        let resolved =
+            through_parent.and_then(|it| Some(dunce::canonicalize(it).ok()?.join(absolute.strip_prefix(it).ok()?)));
+        resolved.unwrap_or(absolute).components().collect()
     }
 }

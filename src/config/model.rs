@@ -52,7 +52,8 @@ impl ModelChoice {
         if main.is_some() && model.is_none() && provider.as_deref() != Some("local") {
             return Err(fields.wrong("model", "is missing", "Name the fallback's model."));
         }
-        let model = model.map(|model| fields.expand("model", model)).transpose()?;
+        let expanded = model.clone().map(|model| fields.expand("model", model)).transpose();
+        let model = expanded.clone().unwrap_or(model);
         let through_pi = |provider: &str| Ok(Access::Pi { provider: provider.to_owned() });
         let (provider, id, access) = match (provider.as_deref(), model.as_deref()) {
             (_, None | Some(LOCAL_OCR)) | (Some("local"), _) => ("local", "ocr", Ok(Access::LocalOcr)),
@@ -67,6 +68,11 @@ impl ModelChoice {
             (None | Some("openai-compatible"), Some(id)) => {
                 ("openai-compatible", id, given.direct(Protocol::OpenAi, fields))
             }
+            // Going to Pi's provider instead could send pictures meant for a local server to the cloud.
+            (Some(provider), Some(id)) if given.base_url.is_some() => {
+                let fix = "With a baseUrl, set it to \"openai-compatible\" or \"anthropic\"; for Pi's login, use /vision model.";
+                (provider, id, Err(fields.wrong("provider", "does not take a baseUrl", fix)))
+            }
             (Some(provider), Some(id)) => (provider, id, through_pi(provider)),
         };
         let token_fields = ["max_tokens", "max_completion_tokens"].map(|name| (name, name));
@@ -74,7 +80,7 @@ impl ModelChoice {
         Ok(Self {
             label: format!("{provider}/{id}"),
             id: id.to_owned(),
-            access,
+            access: expanded.and(access),
             max_tokens: fields.number("maxTokens", 1..=1_000_000)?.or(main.map(|m| m.max_tokens)).unwrap_or(4096),
             max_tokens_field: fields.choice("maxTokensField", &token_fields)?.unwrap_or("max_tokens"),
             image_detail: fields.choice("imageDetail", &details)?,

@@ -76,7 +76,9 @@ where
                     Some(Line::Ask { id, ask })
                 }
             };
-            let _ = line.map(|line| lines.send(line));
+            if let Some(line) = line {
+                let _ = lines.send(line);
+            }
         };
         let reply = attend(work, &mut events, to_client).await;
         let _ = lines.send(Line::Reply(reply.into()));

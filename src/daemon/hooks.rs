@@ -60,7 +60,9 @@ pub(super) async fn context(call: Call, HistoryEvent { messages }: HistoryEvent)
         return call.reply();
     }
     let covers = cover_history(&call.context, &call.session.handoff, &call.cancel, messages).await;
-    Reply { warnings: covers.iter().flat_map(warnings).take(8).collect(), ..call.reply_with_news() }
+    let warnings = covers.iter().flat_map(|(_, handoff)| warnings(handoff)).take(8).collect();
+    let covers = covers.into_iter().map(|(key, handoff)| (key, handoff.block)).collect();
+    Reply { warnings, covers, ..call.reply_with_news() }
 }
 
 pub(super) async fn tool(call: Call, name: String, arguments: Value) -> Reply {

@@ -126,6 +126,9 @@ pub(super) struct Reply {
     /// To append to the message.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub block: Option<Block>,
+    /// To show after the stored messages with these keys.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub covers: Vec<(String, Block)>,
     /// To put in the place of the attachments with these indices.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub copies: Vec<(usize, Attachment)>,

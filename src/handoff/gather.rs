@@ -109,13 +109,18 @@ fn without_pi_markup(text: &str) -> (String, Vec<String>) {
     let (mut rest, mut images) = (text, Vec::new());
     let mut words = String::new();
     let is_note = |line: &str| line.starts_with("[Image") && line.ends_with(']');
-    while let Some((tag, after)) =
-        ["file", "skill"].iter().find_map(|tag| Some((tag, rest.strip_prefix(&format!("<{tag} name=\""))?)))
-    {
-        let Some((name, after)) = after.split_once("\">") else { break };
+    // Piped input comes first, with nothing between it and the tags.
+    let tag_at = |rest: &str, at: usize| {
+        ["file", "skill"]
+            .into_iter()
+            .find(|tag| rest[at + 1..].strip_prefix(tag).is_some_and(|it| it.starts_with(" name=\"")))
+    };
+    while let Some((at, tag)) = rest.match_indices('<').find_map(|(at, _)| Some((at, tag_at(rest, at)?))) {
+        let Some((name, after)) = rest[at + format!("<{tag} name=\"").len()..].split_once("\">") else { break };
         // A text file's own content may mention the closing tag, but hardly on a line by itself.
         let closing = if after.starts_with('\n') { format!("\n</{tag}>") } else { format!("</{tag}>") };
         let Some((content, after)) = after.split_once(&closing) else { break };
+        words.extend([&rest[..at], "\n"]);
         if content.starts_with("[Image omitted") || (content.starts_with('\n') && has_image_extension(Path::new(name)))
         {
             words.push_str(&format!("@\"{name}\" "));

@@ -5,7 +5,10 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use futures_util::future::join_all;
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
@@ -28,7 +31,7 @@ const PI_FORMATS: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/we
 
 /// The calls run in the background, and stop if this is dropped.
 pub struct Turn {
-    reading: AbortOnDropHandle<Vec<Section>>,
+    reading: BoxFuture<'static, Vec<Section>>,
     /// By index among the message's images: those that Pi would have to shrink or convert.
     oversized: Vec<(usize, View)>,
     references: Vec<Reference>,
@@ -58,7 +61,7 @@ impl Turn {
             return None;
         }
         // Now, while Pi is still listening to this request for what we need to ask it.
-        context.chain().await;
+        let needs_pi = context.chain().await.needs_pi();
 
         let (mut oversized, mut references) = (Vec::new(), Vec::new());
         for (item, view) in items.iter().filter_map(|item| Some((item, item.view.as_ref().ok()?))) {
@@ -82,19 +85,21 @@ impl Turn {
         let reads = items.iter().filter(|item| item.view.is_ok() && !item.is_skipped).count();
         let (language, question) = (question.language, Arc::new(question));
         let (context, session, token) = (context.clone(), session.clone(), cancel.clone());
-        let reading = tokio::spawn(async move {
+        let reading = async move {
             let done = AtomicU64::new(0);
             let report_progress = |step| {
                 context.host.progress("Reading images", done.fetch_add(step, Ordering::Relaxed) + step, reads as u64)
             };
-            let read = async |Item { sources, view, is_skipped, .. }| {
+            let (context, session, question, token, report_progress) =
+                (&context, &session, &question, &token, &report_progress);
+            let read = |Item { sources, view, is_skipped, .. }| async move {
                 let pictures = view.iter().map(PictureFacts::from).collect();
                 let (outcome, is_cached) = match view {
                     Err(failure) => (Err(failure), false),
-                    Ok(_) if is_skipped => (Err(over_the_limit(&context)), false),
+                    Ok(_) if is_skipped => (Err(over_the_limit(context)), false),
                     Ok(view) => {
                         let looked =
-                            session.look(&context, Job { views: vec![view], question: question.clone() }, &token).await;
+                            session.look(context, Job { views: vec![view], question: question.clone() }, token).await;
                         report_progress(1);
                         looked
                     }
@@ -102,17 +107,13 @@ impl Turn {
                 Section { sources, pictures, outcome, is_cached }
             };
             report_progress(0);
-            join_all(items.into_iter().map(|item| read(item))).await
-        });
-        Some(Self {
-            reading: AbortOnDropHandle::new(reading),
-            oversized,
-            references,
-            language,
-            cancel,
-            held_count,
-            reads,
-        })
+            join_all(items.into_iter().map(read)).await
+        };
+        // Pi makes calls for us only while it waits for the report, which for a queued message may be much later.
+        let in_background =
+            |reading| AbortOnDropHandle::new(tokio::spawn(reading)).map(|done| done.expect("reading does not panic"));
+        let reading = if needs_pi { reading.boxed() } else { in_background(reading).boxed() };
+        Some(Self { reading, oversized, references, language, cancel, held_count, reads })
     }
 
     /// Copies within Pi's limits, by index. They spare Pi seconds of shrinking the originals itself.
@@ -131,7 +132,7 @@ impl Turn {
     }
 
     pub async fn finish(self, session: &Session) -> Handoff {
-        let sections = self.reading.await.expect("reading reports its failures instead of panicking");
+        let sections = self.reading.await;
         let text = report::render(&sections, self.language);
         let failed = sections.iter().any(|section| section.outcome.is_err());
         session.save(Entry::Shown { title: report::headline(&sections), text: text.clone(), failed });
@@ -145,7 +146,7 @@ pub async fn cover_history(
     session: &Arc<Session>,
     cancel: &CancellationToken,
     messages: Vec<(String, Message)>,
-) -> Vec<Handoff> {
+) -> Vec<(String, Handoff)> {
     let mut allowance = context.config.max_images_per_turn;
     let mut turns = Vec::new();
     for (key, message) in messages.into_iter().rev() {
@@ -154,13 +155,19 @@ pub async fn cover_history(
             turns.push((key, turn));
         }
     }
-    let mut covers = Vec::new();
-    for (key, turn) in turns.into_iter().rev() {
-        let handoff = turn.finish(session).await;
-        // What Esc interrupted is tried again with the next request.
-        if !handoff.sections.iter().any(|section| section.outcome.as_ref().is_err_and(|it| it.code == Code::Aborted)) {
-            session.save(Entry::Cover { key, block: handoff.block.clone() });
-            covers.push(handoff);
+    let finishing = turns.into_iter().rev().map(|(key, turn)| async move { (key, turn.finish(session).await) });
+    let covers = join_all(finishing).await;
+    for (key, handoff) in &covers {
+        // A failure that may pass is not stored, so that the picture gets another chance.
+        let is_settled = |section: &Section| match &section.outcome {
+            Ok(answer) => !answer.is_stand_in(),
+            Err(failure) => matches!(
+                failure.code,
+                Code::Skipped | Code::InvalidImage | Code::UnsupportedFormat | Code::ImageTooLarge
+            ),
+        };
+        if handoff.sections.iter().all(is_settled) {
+            session.save(Entry::Cover { key: key.clone(), block: handoff.block.clone() });
         }
     }
     covers

@@ -168,7 +168,8 @@ async fn settle_known(library: &Library, groups: Vec<Group>, summary: &mut Summa
         let transaction = connection.transaction()?;
         let (mut unread, mut cached) = (Vec::new(), 0);
         for group in groups {
-            match store::find(&transaction, &group.sha256, &group.reader.variant(&[]))?.filter(|_| !group.reader.force)
+            match store::find(&transaction, &group.sha256, &group.reader.variant(&[]))?
+                .filter(|stored| group.reader.is_content_with(stored))
             {
                 Some(stored) => {
                     store::note_sightings(&transaction, stored.id, &group.sha256, &group.sightings)?;
@@ -207,11 +208,9 @@ async fn read_unread(context: &Arc<Context>, unread: Vec<Group>, summary: &mut S
                 summary.with_notes += usize::from(answer.is_cut_off || !answer.passed_over.is_empty());
             }
             Err(failure) => {
-                use Code::{Auth, Config, ModelNoImage, Network, RateLimit, RedirectBlocked, Storage};
-                failures_in_a_row += usize::from(matches!(
-                    failure.code,
-                    Auth | Config | ModelNoImage | Network | RateLimit | RedirectBlocked | Storage
-                ));
+                let is_the_pictures_fault =
+                    matches!(failure.code, Code::InvalidImage | Code::ImageTooLarge | Code::FileNotFound);
+                failures_in_a_row += usize::from(!is_the_pictures_fault);
                 sightings.iter().for_each(|sighting| summary.fail(&sighting.path, failure.clone()));
                 if failures_in_a_row >= FAILURES_BEFORE_GIVING_UP.max(width) {
                     break;

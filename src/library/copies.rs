@@ -24,7 +24,7 @@ impl Originals {
         library
             .run(move |connection| {
                 let sql =
-                    "SELECT id, signature FROM results WHERE variant = ? AND signature IS NOT NULL AND NOT cut_off";
+                    "SELECT id, signature FROM results WHERE variant = ? AND signature IS NOT NULL AND cut_off_at IS NULL";
                 let mut statement = connection.prepare_cached(sql)?;
                 let rows = statement.query_map([variant], |row| <(i64, Vec<u8>)>::try_from(row))?;
                 Ok(Self(rows.flatten().filter_map(|(id, bytes)| Some((id, Signature::from_bytes(&bytes)?))).collect()))

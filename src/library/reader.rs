@@ -8,7 +8,7 @@ use super::{
     Library,
     catalogue::Catalogued,
     copies::Originals,
-    store::{self, NewResult, Sighting},
+    store::{self, NewResult, Sighting, Stored},
 };
 use crate::{
     config::LOCAL_OCR,
@@ -24,7 +24,7 @@ pub struct Reader {
     pub(super) chain: Arc<Chain>,
     question: Arc<Question>,
     /// Ask the model even if there is an answer.
-    pub(super) force: bool,
+    force: bool,
     /// As they were when first needed, so that a run does not compare each picture with all before it.
     originals: OnceCell<Result<Originals>>,
 }
@@ -61,6 +61,11 @@ impl Reader {
         sha256_hex(serde_json::json!([asked, config.limits.max_edge_px, crop, others]).to_string())
     }
 
+    /// A cut-off answer is worth paying for again only with more room for it.
+    pub(super) fn is_content_with(&self, stored: &Stored) -> bool {
+        !self.force && stored.cut_off_at.is_none_or(|tokens| tokens >= self.context.config.models[0].max_tokens)
+    }
+
     /// Several `views` are compared, and filed under the first. `path` is where that one came from.
     pub async fn look(&self, views: Vec<View>, path: Option<PathBuf>) -> Looked {
         let sightings: Vec<_> = path.into_iter().map(|path| Sighting { path, run_and_position: None }).collect();
@@ -94,10 +99,12 @@ impl Reader {
                 Err(failure) => return Looked::of(Err(failure)),
             }
         }
-        let (catalogued, mut looked) = match self.reuse_original(&views[0], signature.as_ref()).await {
-            Some((catalogued, answer)) => {
-                // A copy never vouches for another, or small differences could add up.
-                signature = None;
+        let original = self.reuse_original(&views[0], signature.as_ref()).await;
+        let copy_of = original.as_ref().map(|stored| stored.id);
+        // A copy never vouches for another, or small differences could add up.
+        let signature = signature.filter(|_| copy_of.is_none());
+        let (catalogued, mut looked) = match original {
+            Some(Stored { catalogued, answer, .. }) => {
                 (Some(catalogued), Looked { is_cached: true, is_copy: true, ..Looked::of(Ok(answer)) })
             }
             None => {
@@ -112,7 +119,10 @@ impl Reader {
         answer.text.clone_from(&catalogued.text);
         // OCR that stood in is filed apart, so that the model is still asked next time.
         let variant = if answer.is_stand_in() { format!("{variant} {LOCAL_OCR}") } else { variant };
+        let cut_off_at = answer.is_cut_off.then_some(self.context.config.models[0].max_tokens);
         let result = NewResult {
+            cut_off_at,
+            copy_of,
             sha256,
             variant,
             question: self.question.text.clone(),
@@ -124,13 +134,13 @@ impl Reader {
         looked
     }
 
-    async fn reuse_original(&self, view: &View, signature: Option<&Signature>) -> Option<(Catalogued, Answer)> {
+    async fn reuse_original(&self, view: &View, signature: Option<&Signature>) -> Option<Stored> {
         let signature = signature.filter(|_| !self.force)?;
         let originals = self.originals.get_or_init(|| Originals::load(&self.library, self.variant(&[]))).await;
         let (mut stored, path) =
             originals.as_ref().ok()?.of(view.picture(), signature, &self.library, &self.context).await?;
         let note = format!("This is a recompressed or shrunken copy of {}, whose answer was reused.", path.display());
         stored.answer.notes.push(note);
-        Some((stored.catalogued, stored.answer))
+        Some(stored)
     }
 }

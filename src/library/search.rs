@@ -241,7 +241,7 @@ impl Search {
             })
         })?;
         let paths = Sql::default()
-            .then("SELECT path FROM paths WHERE sha256 = ?", [found.sha256.clone().into()])
+            .then("SELECT path FROM paths INDEXED BY paths_by_content WHERE sha256 = ?", [found.sha256.clone().into()])
             .with(&self.on_paths);
         let mut statement = connection.prepare_cached(&paths.text)?;
         found.paths =

@@ -3,9 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde_json::json;
 
 use super::{Error, Library, catalogue::Catalogued, terms};
-use crate::{error::Result, picture::likeness::Signature, text, vision::Answer};
+use crate::{
+    error::{Code, Result},
+    picture::likeness::Signature,
+    text,
+    vision::Answer,
+};
 
 /// Old runs only serve to list their results again.
 const RUNS_KEPT: i64 = 200;
@@ -17,6 +23,8 @@ pub(super) struct NewResult {
     pub catalogued: Catalogued,
     pub answer: Answer,
     pub signature: Option<Signature>,
+    pub cut_off_at: Option<u32>,
+    pub copy_of: Option<i64>,
 }
 
 pub(super) struct Stored {
@@ -25,6 +33,7 @@ pub(super) struct Stored {
     pub question: String,
     pub catalogued: Catalogued,
     pub answer: Answer,
+    pub cut_off_at: Option<u32>,
 }
 
 /// A path that held a picture, and its place in a run if it was read in one.
@@ -40,18 +49,19 @@ pub enum Forget {
     Everything,
 }
 
-const STORED_COLUMNS: &str = "id, sha256, question, text, summary, tags, model, notes, cut_off";
+const STORED_COLUMNS: &str = "id, sha256, question, text, summary, tags, model, notes, cut_off_at";
 
 fn to_stored(row: &Row) -> rusqlite::Result<Stored> {
+    let cut_off_at: Option<u32> = row.get(8)?;
     let catalogued = Catalogued { text: row.get(3)?, summary: row.get(4)?, tags: list(row, 5)? };
     let answer = Answer {
         text: row.get(3)?,
         model: row.get(6)?,
         notes: list(row, 7)?,
-        is_cut_off: row.get(8)?,
+        is_cut_off: cut_off_at.is_some(),
         ..Answer::default()
     };
-    Ok(Stored { id: row.get(0)?, sha256: row.get(1)?, question: row.get(2)?, catalogued, answer })
+    Ok(Stored { id: row.get(0)?, sha256: row.get(1)?, question: row.get(2)?, catalogued, answer, cut_off_at })
 }
 
 pub(super) fn list(row: &Row, column: usize) -> rusqlite::Result<Vec<String>> {
@@ -70,26 +80,39 @@ pub(super) fn by_id(connection: &Connection, id: i64) -> Result<Option<Stored>, 
 
 /// Commits one answer. An earlier answer to the same question is replaced, and its id kept.
 pub(super) fn save(connection: &mut Connection, result: &NewResult, sightings: &[Sighting]) -> Result<i64, Error> {
-    let NewResult { sha256, variant, question, catalogued, answer, signature } = result;
+    let NewResult { sha256, variant, question, catalogued, answer, signature, cut_off_at, copy_of } = result;
     let filename = sightings.first().map(|sighting| file_name(&sighting.path)).unwrap_or_default();
-    let json = |list: &[String]| serde_json::json!(list).to_string();
+    let (tags, notes) = (json!(catalogued.tags).to_string(), json!(answer.remarks().collect::<Vec<_>>()).to_string());
+    let (time, signature) = (text::now(), signature.as_ref().map(Signature::to_bytes));
+    let Catalogued { summary, text, .. } = catalogued;
+    let upsert = "
+        INSERT INTO results (sha256, variant, filename, question, model, summary, tags, notes, cut_off_at, time, signature, copy_of, text)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13)
+        ON CONFLICT DO UPDATE SET (model, summary, tags, notes, cut_off_at, time, signature, copy_of, text)
+            = (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13) WHERE ?9 IS NULL OR cut_off_at IS NOT NULL
+        RETURNING id";
+    let values = params![
+        sha256,
+        variant,
+        filename,
+        question,
+        answer.model,
+        summary,
+        tags,
+        notes,
+        cut_off_at,
+        time,
+        signature,
+        copy_of,
+        text
+    ];
     let transaction = connection.transaction()?;
-    let id = transaction
-        .prepare_cached(
-            "INSERT INTO results (sha256, variant, filename, question, model, summary, tags, notes, cut_off, time, signature, text)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-             ON CONFLICT DO UPDATE SET (model, summary, tags, notes, cut_off, time, signature, text)
-                 = (?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12)
-             RETURNING id",
-        )?
-        .query_row(
-            params![
-                sha256, variant, filename, question, answer.model, catalogued.summary, json(&catalogued.tags),
-                json(&answer.remarks().collect::<Vec<_>>()), answer.is_cut_off, text::now(),
-                signature.as_ref().map(Signature::to_bytes), catalogued.text,
-            ],
-            |row| row.get(0),
-        )?;
+    let id: Option<i64> = transaction.prepare_cached(upsert)?.query_row(values, |row| row.get(0)).optional()?;
+    let id = id.ok_or_else(|| {
+        Code::EmptyResponse.with_fix("The new answer was cut off, so the old one stays", "Raise maxTokens.")
+    })?;
+    // Copies had the answer that is now replaced.
+    transaction.prepare_cached("DELETE FROM results WHERE copy_of = ?")?.execute([id])?;
     // Not the question: "invoice or photo?" would make every picture an invoice.
     let gist = terms::for_index(&format!("{} {} {filename}", catalogued.summary, catalogued.tags.join(" ")));
     let index = "INSERT OR REPLACE INTO search (rowid, gist, body) VALUES (?, ?, ?)";
@@ -144,11 +167,9 @@ impl Library {
                 Forget::Picture { sha256 } => (None, Some(sha256)),
                 Forget::Everything => (None, None),
             };
-            let doomed = "SELECT id FROM results WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR sha256 = ?2)";
             let transaction = connection.transaction()?;
-            transaction.execute(&format!("DELETE FROM search WHERE rowid IN ({doomed})"), params![id, sha256])?;
-            let removed =
-                transaction.execute(&format!("DELETE FROM results WHERE id IN ({doomed})"), params![id, sha256])?;
+            let delete = "DELETE FROM results WHERE (?1 IS NULL OR id = ?1) AND (?2 IS NULL OR sha256 = ?2)";
+            let removed = transaction.execute(delete, params![id, sha256])?;
             transaction.execute_batch(
                 "DELETE FROM paths WHERE sha256 NOT IN (SELECT sha256 FROM results);
                  INSERT INTO search (search) VALUES ('optimize')",

@@ -32,11 +32,11 @@ fn bare_png(bytes: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-const START_OF_SCAN: u8 = 0xda;
+pub(super) const START_OF_SCAN: u8 = 0xda;
 const END_OF_IMAGE: u8 = 0xd9;
 
 /// A JPEG's segments as (marker, bytes); a scan includes its data. Stops early where the file does.
-fn jpeg_segments(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
+pub(super) fn jpeg_segments(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     let next_marker = |data: &[u8]| {
         let is_marker = |&at: &usize| data.get(at + 1).is_some_and(|next| !matches!(next, 0 | 0xd0..=0xd7 | 0xff));
         memchr::memchr_iter(0xff, data).find(is_marker)

@@ -7,6 +7,14 @@ use image::{
     codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder},
     metadata::Orientation,
 };
+use rayon::prelude::*;
+use zune_jpeg::{
+    JpegDecoder,
+    zune_core::{
+        bytestream::ZCursor,
+        options::{DecoderOptions, JpegScale},
+    },
+};
 
 use super::{Picture, container};
 use crate::error::{Code, Failure, Result};
@@ -37,9 +45,26 @@ pub(super) fn turns_sideways(orientation: Orientation) -> bool {
 }
 
 pub(super) fn upright(pixels: RgbImage, orientation: Orientation) -> RgbImage {
+    if orientation == Orientation::Rotate90 {
+        return turned_clockwise(&pixels);
+    }
     let mut image = DynamicImage::from(pixels);
     image.apply_orientation(orientation);
     image.into_rgb8()
+}
+
+/// How phones store every portrait photo. In bands that stay in the cache, it is several times `image`'s speed.
+fn turned_clockwise(pixels: &RgbImage) -> RgbImage {
+    const BAND: usize = 32;
+    let (width, height) = (pixels.width() as usize, pixels.height() as usize);
+    let mut turned = RgbImage::new(pixels.height(), pixels.width());
+    turned.as_chunks_mut::<3>().0.par_chunks_mut(height * BAND).enumerate().for_each(|(band, rows)| {
+        let columns = band * BAND..width.min((band + 1) * BAND);
+        for (x, source) in pixels.as_chunks::<3>().0.chunks_exact(width).rev().enumerate() {
+            source[columns.clone()].iter().enumerate().for_each(|(y, pixel)| rows[y * height + x] = *pixel);
+        }
+    });
+    turned
 }
 
 impl Picture {
@@ -54,6 +79,20 @@ impl Picture {
         } else {
             Decoded { pixels: image.into_rgb8(), had_transparency: false }
         })
+    }
+
+    /// May come out at half size, if that still has `edge_px` on its long side: a JPEG is quicker to decode so.
+    pub(super) fn decode_for(&self, edge_px: u32) -> Result<Decoded> {
+        let is_large = self.format == ImageFormat::Jpeg && self.size.0.max(self.size.1) / 2 >= edge_px;
+        let halved = || {
+            let options = DecoderOptions::default().set_strict_mode(false).jpeg_set_scale(Some(JpegScale::Half));
+            let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&self.bytes[..]), options);
+            let bytes = decoder.decode().ok().filter(|_| container::is_complete_jpeg(&self.bytes))?;
+            let (width, height) =
+                decoder.output_dimensions().filter(|(width, height)| bytes.len() == width * height * 3)?;
+            Some(Decoded { pixels: RgbImage::from_raw(width as u32, height as u32, bytes)?, had_transparency: false })
+        };
+        is_large.then(halved).flatten().map_or_else(|| self.decode(), Ok)
     }
 
     pub(super) fn pixels(&self) -> Result<RgbImage> {
@@ -76,24 +115,23 @@ impl Picture {
     }
 }
 
-/// Blends onto a background, reusing the buffer so that a large picture is not held twice.
 fn flatten(image: RgbaImage) -> Decoded {
-    let (width, height) = image.dimensions();
-    let mut bytes = image.into_raw();
-    let had_transparency = bytes.as_chunks::<4>().0.iter().fold(u8::MAX, |least, pixel| least & pixel[3]) != u8::MAX;
-    let background = if had_transparency { u32::from(contrasting_grey(bytes.as_chunks().0)) } else { 0 };
-    let count = bytes.len() / 4;
-    for index in 0..count {
-        let [red, green, blue, alpha] = bytes.as_chunks::<4>().0[index];
-        let blend = |value: u8| {
-            ((u32::from(value) * u32::from(alpha) + background * u32::from(u8::MAX - alpha) + 127) / 255) as u8
-        };
-        let colour = if alpha == u8::MAX { [red, green, blue] } else { [red, green, blue].map(blend) };
-        bytes.as_chunks_mut::<3>().0[index] = colour;
-    }
-    bytes.truncate(count * 3);
-    bytes.shrink_to_fit();
-    Decoded { pixels: RgbImage::from_raw(width, height, bytes).expect("three bytes a pixel"), had_transparency }
+    const CHUNK: usize = 1 << 16;
+    let source = image.as_chunks::<4>().0;
+    let is_opaque =
+        |chunk: &[[u8; 4]]| chunk.iter().fold(u32::MAX, |all, pixel| all & u32::from_le_bytes(*pixel)) >> 24 == 255;
+    let had_transparency = !source.par_chunks(CHUNK).all(is_opaque);
+    let background = if had_transparency { u32::from(contrasting_grey(source)) } else { 0 };
+    let mut pixels = RgbImage::new(image.width(), image.height());
+    pixels.as_chunks_mut::<3>().0.par_chunks_mut(CHUNK).zip(source.par_chunks(CHUNK)).for_each(|(flat, source)| {
+        for (flat, &[red, green, blue, alpha]) in flat.iter_mut().zip(source) {
+            let blend = |value: u8| {
+                ((u32::from(value) * u32::from(alpha) + background * u32::from(255 - alpha) + 127) / 255) as u8
+            };
+            *flat = if alpha == 255 { [red, green, blue] } else { [red, green, blue].map(blend) };
+        }
+    });
+    Decoded { pixels, had_transparency }
 }
 
 /// The grey that hides the least of what is drawn: white under dark text, black under light, mid-grey under both.

@@ -10,7 +10,8 @@ use image::{
     codecs::png::{self, CompressionType, PngEncoder},
     imageops,
 };
-use jpeg_encoder::{ColorType, SamplingFactor};
+
+use super::jpeg::{self, Chroma};
 
 /// Anthropic's cap of 5,242,880 counts base64 characters.
 const MAX_UPLOAD_BYTES: usize = 3_750_000;
@@ -42,16 +43,19 @@ impl Upload {
     pub(super) fn of(pixels: RgbImage) -> Self {
         let pixels = pad(pixels);
         let size = pixels.dimensions();
-        let is_drawn = is_mostly_flat(&pixels);
-        let lossless = is_drawn.then(|| to_png(&pixels));
+        let detail = share_of_changing_pixels(&pixels);
+        let is_drawn = detail <= 0.3;
+        // A PNG takes one to three bytes for each pixel that differs from its neighbour.
+        let could_be_small = detail * f64::from(size.0) * f64::from(size.1) * 2.0 <= SMALL_BYTES as f64;
+        let lossless = (is_drawn && could_be_small).then(|| to_png(&pixels));
         let png = |bytes| Self { mime: "image/png", bytes };
         let lossless = match lossless {
             Some(bytes) if bytes.len() <= SMALL_BYTES => return png(bytes),
             other => other,
         };
         // Coloured text needs its chroma at full resolution; a photograph does not.
-        let sampling = if is_drawn { SamplingFactor::R_4_4_4 } else { SamplingFactor::R_4_2_0 };
-        let mut attempts = [75, 55, 35].into_iter().map(|quality| to_jpeg(&pixels, quality, sampling));
+        let chroma = if is_drawn { Chroma::Full } else { Chroma::Halved };
+        let mut attempts = [75, 55, 35].into_iter().map(|quality| jpeg::encode(&pixels, quality, chroma));
         match (attempts.find(|bytes| bytes.len() <= MAX_UPLOAD_BYTES), lossless) {
             (Some(lossy), Some(lossless)) if lossless.len() <= lossy.len() => png(lossless),
             (Some(bytes), _) => Self { mime: "image/jpeg", bytes },
@@ -77,11 +81,11 @@ fn pad(pixels: RgbImage) -> RgbImage {
 }
 
 /// Screenshots and drawings repeat the pixel to the left; photographs almost never do.
-fn is_mostly_flat(pixels: &RgbImage) -> bool {
+fn share_of_changing_pixels(pixels: &RgbImage) -> f64 {
     let rows = pixels.as_raw().chunks_exact(pixels.width() as usize * 3).step_by(13);
     let pairs = rows.flat_map(|row| row.as_chunks::<3>().0.windows(2));
     let (same, all) = pairs.fold((0u64, 0u64), |(same, all), pair| (same + u64::from(pair[0] == pair[1]), all + 1));
-    same * 10 >= all * 7
+    1.0 - same as f64 / all as f64
 }
 
 fn to_png(pixels: &RgbImage) -> Vec<u8> {
@@ -89,16 +93,6 @@ fn to_png(pixels: &RgbImage) -> Vec<u8> {
     PngEncoder::new_with_quality(&mut bytes, CompressionType::Level(2), png::FilterType::NoFilter)
         .write_image(pixels, pixels.width(), pixels.height(), image::ExtendedColorType::Rgb8)
         .expect("encoding to memory cannot fail");
-    bytes
-}
-
-fn to_jpeg(pixels: &RgbImage, quality: u8, sampling: SamplingFactor) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(SMALL_BYTES);
-    let mut encoder = jpeg_encoder::Encoder::new(&mut bytes, quality);
-    encoder.set_sampling_factor(sampling);
-    encoder
-        .encode(pixels, pixels.width() as u16, pixels.height() as u16, ColorType::Rgb)
-        .expect("maxImageEdge keeps both sides within JPEG's range");
     bytes
 }
 

@@ -43,7 +43,8 @@ impl Signature {
     /// How far this picture is from `original`, if it could be a copy at all.
     pub fn distance_from(&self, original: &Self) -> Option<u32> {
         let must_be_exact = self.size == original.size && !self.is_lossy;
-        if scale_between(original.size, self.size)? < MIN_SCALE || (must_be_exact && self.checksum != original.checksum)
+        if !could_be_verified(original.size, self.size, self.is_lossy)
+            || (must_be_exact && self.checksum != original.checksum)
         {
             return None;
         }
@@ -79,21 +80,25 @@ fn scale_between(original: (u32, u32), copy: (u32, u32)) -> Option<f64> {
 
 /// Whether `copy` shows what `original` does, down to single characters and colours.
 pub async fn is_copy(original: &Arc<Picture>, copy: &Arc<Picture>) -> bool {
-    if scale_between(original.size, copy.size).is_none_or(|scale| scale < MIN_SCALE) {
+    let is_lossy = copy.is_lossy();
+    if !could_be_verified(original.size, copy.size, is_lossy) {
         return false;
     }
-    let is_lossy = copy.is_lossy();
     compare(original, copy, move |original, copy| {
         if original.dimensions() == copy.dimensions() {
             return if is_lossy { agree(original, copy, &AFTER_COMPRESSION) } else { original == copy };
         }
         // Reproducing the copy's own filter allows a tolerance too tight to hide a character.
-        let tolerances: &[Tolerance] = if is_lossy { &AFTER_COMPRESSION } else { &AFTER_SCALING };
         [FilterType::Lanczos3, FilterType::CatmullRom, FilterType::Bilinear, FilterType::Box, FilterType::Mitchell]
             .into_iter()
-            .any(|filter| agree(&resize(original, copy.dimensions(), filter), copy, tolerances))
+            .any(|filter| agree(&resize(original, copy.dimensions(), filter), copy, &AFTER_SCALING))
     })
     .await
+}
+
+/// Shrinking and lossy compression together can drown a changed character in their noise.
+fn could_be_verified(original: (u32, u32), copy: (u32, u32), is_lossy: bool) -> bool {
+    original == copy || (!is_lossy && scale_between(original, copy).is_some_and(|scale| scale >= MIN_SCALE))
 }
 
 /// Whether `copy` looks like `original` at any scale: enough to tell that Pi made it from that file a moment ago.
@@ -116,7 +121,8 @@ async fn compare(
     with_memory(memory, move || Ok(test(&original.decode()?, &copy.decode()?))).await.unwrap_or(false)
 }
 
-/// The largest mean difference allowed in any square window of one channel.
+/// The largest mean difference allowed in any square window of one channel. `mean` holds beside
+/// strong edges; with less contrast nearby there is less noise, and the allowance falls to `FLAT_MEAN`.
 struct Tolerance {
     channel: fn([u8; 3]) -> i32,
     window_px: usize,
@@ -137,29 +143,58 @@ fn blueness(pixel: [u8; 3]) -> i32 {
 
 /// Compression noise is strong in single pixels but cancels out over a few; a changed glyph does not.
 const AFTER_COMPRESSION: [Tolerance; 7] = [
-    Tolerance { channel: brightness, window_px: 2, mean: 26 },
-    Tolerance { channel: brightness, window_px: 3, mean: 13 },
-    Tolerance { channel: brightness, window_px: 8, mean: 5 },
-    Tolerance { channel: redness, window_px: 8, mean: 22 },
-    Tolerance { channel: blueness, window_px: 8, mean: 26 },
-    Tolerance { channel: redness, window_px: 24, mean: 7 },
-    Tolerance { channel: blueness, window_px: 24, mean: 8 },
+    Tolerance { channel: brightness, window_px: 2, mean: 30 },
+    Tolerance { channel: brightness, window_px: 3, mean: 20 },
+    Tolerance { channel: brightness, window_px: 8, mean: 10 },
+    Tolerance { channel: redness, window_px: 8, mean: 30 },
+    Tolerance { channel: blueness, window_px: 8, mean: 30 },
+    Tolerance { channel: redness, window_px: 24, mean: 10 },
+    Tolerance { channel: blueness, window_px: 24, mean: 11 },
 ];
 
 const AFTER_SCALING: [Tolerance; 3] = [
-    Tolerance { channel: brightness, window_px: 1, mean: 6 },
-    Tolerance { channel: redness, window_px: 2, mean: 4 },
-    Tolerance { channel: blueness, window_px: 2, mean: 4 },
+    Tolerance { channel: brightness, window_px: 1, mean: 18 },
+    Tolerance { channel: redness, window_px: 2, mean: 8 },
+    Tolerance { channel: blueness, window_px: 2, mean: 8 },
 ];
+const FLAT_MEAN: i32 = 2;
+const STRONG_CONTRAST: i32 = 110;
+/// JPEG spreads an edge's noise over its block.
+const BLOCK_PX: usize = 16;
 
 fn agree(first: &RgbImage, second: &RgbImage, tolerances: &[Tolerance]) -> bool {
-    tolerances.iter().all(|tolerance| stays_within(first, second, tolerance))
+    let contrast = contrast_by_block(first);
+    tolerances.iter().all(|tolerance| stays_within(first, second, tolerance, &contrast))
 }
 
-fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance) -> bool {
+/// For each block, the widest range of any one colour in it or in the blocks around it.
+fn contrast_by_block(pixels: &RgbImage) -> Vec<Vec<i32>> {
+    let blocks = |side: u32| (side as usize).div_ceil(BLOCK_PX);
+    let mut ranges = vec![vec![([u8::MAX; 3], [0; 3]); blocks(pixels.width())]; blocks(pixels.height())];
+    for (x, y, pixel) in pixels.enumerate_pixels() {
+        let (low, high) = &mut ranges[y as usize / BLOCK_PX][x as usize / BLOCK_PX];
+        (0..3).for_each(|colour| {
+            (low[colour], high[colour]) = (low[colour].min(pixel[colour]), high[colour].max(pixel[colour]))
+        });
+    }
+    let around = |row: usize, column: usize| {
+        let near = ranges
+            .iter()
+            .take(row + 2)
+            .skip(row.saturating_sub(2))
+            .flat_map(|it| &it[column.saturating_sub(2)..it.len().min(column + 2)]);
+        near.flat_map(|(low, high)| [0, 1, 2].map(|colour| i32::from(high[colour] - low[colour]))).max().unwrap_or(0)
+    };
+    (0..ranges.len()).map(|row| (0..ranges[row].len()).map(|column| around(row, column)).collect()).collect()
+}
+
+fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance, contrast: &[Vec<i32>]) -> bool {
     let (width, height) = (first.width() as usize, first.height() as usize);
     let window = tolerance.window_px.min(width).min(height);
-    let limit = tolerance.mean * (window * window) as i32;
+    let limit = |contrast: i32| {
+        let area = (window * window) as i32;
+        FLAT_MEAN * area + (tolerance.mean - FLAT_MEAN) * area * contrast.min(STRONG_CONTRAST) / STRONG_CONTRAST
+    };
     let (first, second) = (first.as_raw().as_chunks::<3>().0, second.as_raw().as_chunks::<3>().0);
     let gap = |at: usize| (tolerance.channel)(first[at]) - (tolerance.channel)(second[at]);
     // Each column's sum over the last `window` rows.
@@ -171,7 +206,7 @@ fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance) -> b
         let mut sum = 0;
         (0..width).all(|x| {
             sum += columns[x] - x.checked_sub(window).map_or(0, |gone| columns[gone]);
-            sum.abs() <= limit
+            sum.abs() <= limit(contrast[y / BLOCK_PX][x / BLOCK_PX])
         })
     })
 }

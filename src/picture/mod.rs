@@ -6,6 +6,7 @@ pub mod difference;
 pub mod digits;
 mod encode;
 mod format;
+mod jpeg;
 pub mod likeness;
 mod prepare;
 pub mod regions;

@@ -1,6 +1,7 @@
 //! The one pipeline from a picture to what is uploaded.
 
 use image::{RgbImage, metadata::Orientation};
+use rayon::prelude::*;
 
 use super::{
     Picture, Rect, Upload, container,
@@ -8,6 +9,8 @@ use super::{
     encode::{SMALL_BYTES, acceptable_size, shrink_to},
     slices,
 };
+
+use crate::error::Result;
 
 /// Azure's limit, the lowest that we know of.
 pub const MAX_UPLOADS_PER_REQUEST: usize = 10;
@@ -25,6 +28,14 @@ pub(super) struct Recipe {
     pub crop: Option<Rect>,
     pub max_edge: u32,
     pub max_slices: usize,
+}
+
+impl Recipe {
+    /// Decodes no more pixels than the upload will show.
+    pub fn decode(&self, picture: &Picture) -> Result<Decoded> {
+        let goes_whole = self.crop.is_none() && !slices::is_worth_slicing(picture.size, self.max_edge);
+        if goes_whole { picture.decode_for(self.max_edge) } else { picture.decode() }
+    }
 }
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
@@ -71,6 +82,5 @@ fn slice(pixels: &RgbImage, recipe: &Recipe, notes: &mut Vec<String>) -> Vec<Upl
         let rest = Rect { x: rest.x + x, y: rest.y + y, ..rest };
         notes.push(format!("The rest was left out and not read; ask for the crop {rest} to see it."));
     }
-    use rayon::prelude::*;
     plan.par_iter().map(|slice| Upload::of(shrink_to(slice.cut_from(pixels), recipe.max_edge))).collect()
 }

@@ -59,7 +59,7 @@ impl View {
 
     pub async fn prepared(&self) -> Result<Arc<Prepared>> {
         let (picture, recipe) = (self.picture.clone(), self.recipe());
-        let work = move || Ok(Arc::new(prepare(&picture, picture.decode()?, &recipe)));
+        let work = move || Ok(Arc::new(prepare(&picture, recipe.decode(&picture)?, &recipe)));
         self.prepared.get_or_init(|| with_memory(self.memory_needed(), work)).await.clone()
     }
 
@@ -75,7 +75,7 @@ impl View {
     pub async fn signature(&self) -> Result<Signature> {
         let (picture, recipe, prepared) = (self.picture.clone(), self.recipe(), self.prepared.clone());
         with_memory(self.memory_needed(), move || {
-            let decoded = picture.decode()?;
+            let decoded = recipe.decode(&picture)?;
             let signature = Signature::of(&picture, &decoded.pixels);
             // Only fails if another task has prepared it meanwhile.
             let _ = prepared.set(Ok(Arc::new(prepare(&picture, decoded, &recipe))));

@@ -90,7 +90,8 @@ pub struct Listing {
 pub async fn run(toolbox: &Toolbox, selection: &Selection, max_limit: u64) -> Result<Listing> {
     let filter = selection.filter(toolbox).await?;
     let single = filter.id.filter(|id| matches!(id, Id::Result(_)));
-    let limit = selection.limit.or(filter.recent.map(u64::from)).unwrap_or(DEFAULT_LIMIT).clamp(1, max_limit);
+    let limit =
+        selection.limit.filter(|&it| it > 0).or(filter.recent.map(u64::from)).unwrap_or(DEFAULT_LIMIT).min(max_limit);
     let page = toolbox.library().await?.search(filter, limit, selection.offset).await?;
     match single {
         Some(id) if page.total == 0 => Err(id.unknown()),

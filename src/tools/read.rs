@@ -7,7 +7,7 @@ use super::{Definition, Toolbox, one_or_many};
 use crate::{
     config::Language,
     error::{Code, Result},
-    handoff::report::observation,
+    handoff::{mentions::Finder, report::observation},
     library::batch::{self, MAX_UNASKED, Summary},
     text::{count, one_line},
 };
@@ -54,12 +54,15 @@ pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<Summary> {
     if arguments.paths.is_empty() || arguments.paths.iter().any(|path| path.trim().is_empty()) {
         return Err(Code::BadArgument.because("Name at least one file or folder, and no empty path"));
     }
+    let caller = &toolbox.context.caller;
+    let mut finder = Finder::new(caller);
+    let locate = |typed: &String| finder.locate(typed).unwrap_or_else(|| Ok(caller.resolve(typed)));
     let request = batch::Request {
-        paths: arguments.paths.iter().map(|path| toolbox.context.caller.resolve(path)).collect(),
+        paths: arguments.paths.iter().map(locate).collect::<Result<_>>()?,
         question: arguments.question.unwrap_or_default(),
         force: arguments.force_reread,
         follows_up: arguments.previous_result_id.map(|id| id.parse()).transpose()?,
-        limit: arguments.limit,
+        limit: arguments.limit.filter(|&limit| limit > 0),
     };
     let summary = batch::read(&toolbox.context, &toolbox.library().await?, request).await?;
     toolbox.session.iter().for_each(|session| session.count(summary.usage));

@@ -69,6 +69,7 @@ pub(super) async fn run(
         match remedy {
             Remedy::OtherTokenField if !swapped => (mend.other_token_field, swapped) = (!mend.other_token_field, true),
             Remedy::TokenCap(cap) if !lowered => (mend.token_cap, lowered) = (Some(cap), true),
+            Remedy::FewerTokensOnce(tokens) if !lowered => (wanted_tokens, lowered, widened) = (tokens, true, true),
             Remedy::Retry { after } if retries < chain.max_retries => {
                 let pause = pause_before_retry(retries, after);
                 if pause >= deadline.saturating_duration_since(Instant::now()) {

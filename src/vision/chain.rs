@@ -115,7 +115,11 @@ impl Chain {
     }
 
     pub fn is_local(&self) -> bool {
-        matches!(self.targets[0].route, Ok(Route::LocalOcr))
+        self.targets.iter().all(|target| matches!(target.route, Ok(Route::LocalOcr)))
+    }
+
+    pub fn needs_pi(&self) -> bool {
+        self.targets.iter().any(|target| matches!(target.route, Ok(Route::Remote(Remote::ThroughPi { .. }))))
     }
 
     /// Who answers, without credentials or token limits: a new key must not make a library pay twice.
@@ -165,8 +169,7 @@ impl Chain {
 
     /// What else two callers must agree on to share a call. One that goes through Pi ends with that Pi.
     pub(super) fn flight_scope(&self) -> String {
-        let needs_pi = self.targets.iter().any(|t| matches!(t.route, Ok(Route::Remote(Remote::ThroughPi { .. }))));
-        let session = self.host.pi_session().filter(|_| needs_pi);
+        let session = self.host.pi_session().filter(|_| self.needs_pi());
         format!("{:?}", (session, self.timeout, self.max_retries, self.ocr_as_last_resort, &self.ocr))
     }
 }

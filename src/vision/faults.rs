@@ -22,9 +22,13 @@ pub(super) struct Fault {
 #[derive(Debug, PartialEq)]
 pub(super) enum Remedy {
     None,
-    Retry { after: Option<Duration> },
+    Retry {
+        after: Option<Duration>,
+    },
     OtherTokenField,
     TokenCap(u32),
+    /// This picture left too little of the context for the answer; the next may not.
+    FewerTokensOnce(u32),
 }
 
 /// A failure before any status was known.
@@ -94,8 +98,10 @@ fn token_remedy(message: &str, body: &str, limit: TokenLimit) -> Option<Remedy> 
     let numbers = message.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse::<u32>().ok());
     let stated = numbers.filter(|number| (128..limit.tokens).contains(number) && number % 4 == 0).max();
     // A context size is no cap for the answer alone.
-    let cap = stated.filter(|_| !message.contains("context")).unwrap_or(SAFE_CAP);
-    (cap < limit.tokens).then_some(Remedy::TokenCap(cap))
+    if message.contains("context") {
+        return (SAFE_CAP < limit.tokens).then_some(Remedy::FewerTokensOnce(SAFE_CAP));
+    }
+    Some(stated.unwrap_or(SAFE_CAP)).filter(|cap| *cap < limit.tokens).map(Remedy::TokenCap)
 }
 
 fn delay_in_headers(headers: &HeaderMap) -> Option<Duration> {

@@ -8,9 +8,9 @@ import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
-import { HANG } from "./support/models.ts";
+import { completion, HANG } from "./support/models.ts";
 import { png, sizeOf } from "./support/png.ts";
-import { count, until, World } from "./support/world.ts";
+import { count, fixture, until, World } from "./support/world.ts";
 
 async function mcp(world) {
   const client = new Client({ name: "test", version: "1" });
@@ -114,6 +114,48 @@ test("replacing a wrong answer: only once the new one has come, and forgetting l
   assert.equal((await world.json(["query"])).total, 1);
   await world.cli(["forget", "--all"]);
   assert.deepEqual(world.filesHolding("a.png"), []);
+});
+
+test("a cut-off answer never replaces a whole one, and is asked again only with more room", async (t) => {
+  const world = await World.create(t);
+  const read = async (...args) => ((it) => [it.read, it.cached, it.failed])(await world.json(["read", "../project/a.png", ...args]));
+  world.write("a.png", png(1));
+  world.models.visionScript.push(completion("Par", "length"), "Whole", completion("Par", "length"));
+  assert.deepEqual(
+    [await read(), await read()],
+    [
+      [1, 0, 0],
+      [0, 1, 0],
+    ],
+  );
+  world.configure({ maxTokens: 9000 });
+  assert.deepEqual(
+    [await read(), await read("--force")],
+    [
+      [1, 0, 0],
+      [0, 0, 1],
+    ],
+  );
+  const { text, paths } = (await world.json(["show", "a.png"])).results[0];
+  assert.deepEqual([text, paths], ["Whole", [join(world.cwd, "a.png")]]);
+});
+
+test("a copy reuses its original's answer while that file stands, and is forgotten with it", async (t) => {
+  const world = await World.create(t);
+  for (const name of ["original.png", "half.png", "recompressed.jpg", "changed.jpg"])
+    world.write(name, fs.readFileSync(fixture(`copies/${name}`)));
+  const isReused = async (name) => (await world.describe([name])).notes.some((note) => /copy of .*original\.png/.test(note));
+  assert.deepEqual(
+    [await isReused("original.png"), await isReused("recompressed.jpg"), await isReused("changed.jpg")],
+    [false, true, false],
+  );
+  assert.deepEqual([await isReused("half.png"), world.models.vision.length], [true, 2]);
+  await world.cli(["forget", "original.png"]);
+  assert.deepEqual(world.filesHolding("OBSERVED-1"), []);
+
+  await world.describe(["original.png"]);
+  world.write("original.png", png(1));
+  assert.equal(await isReused("half.png"), false);
 });
 
 test("search ranks words of any script, and takes punctuation as text", async (t) => {

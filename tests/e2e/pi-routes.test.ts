@@ -63,17 +63,11 @@ for (const version of Object.keys(PI)) {
     world.write("tall.png", png(1, 300, 2400));
     world.write("other.png", png(2));
     world.write("notes.txt", "PRIVATE, see other.png");
-    const { stdout } = await world.run(process.execPath, [
-      PI[version],
-      "--provider",
-      "mock",
-      "--model",
-      "text",
-      "-p",
-      "@tall.png",
-      "@notes.txt",
-      "What is it?",
-    ]);
+    const { stdout } = await world.run(
+      process.execPath,
+      [PI[version], "--provider", "mock", "--model", "text", "-p", "@tall.png", "@notes.txt", "What is it?"],
+      { input: "piped text" },
+    );
     assert.equal(stdout.trim(), "Done.");
     assert.deepEqual(
       world.models.vision.map(({ images, text }) => [sizeOf(images[0]), images.length, text.includes("PRIVATE")]),
@@ -97,6 +91,32 @@ for (const version of Object.keys(PI)) {
     const question = (picture) => world.models.vision.find((call) => call.images[0].equals(picture)).text.match(/<question>\n(.*)/)[1];
     assert.deepEqual([question(png(1)), question(png(2)), world.models.vision.length], ["Now this", "Later b.png", 2]);
     assert.match(seen.text, /Now this[^]*Source: attachment 1[^]*Later b\.png[^]*Source: b\.png/);
+  });
+
+  test(`${version}: queued messages with the same words keep their own pictures, however long they wait`, async (t) => {
+    // A call through Pi can only be made once the message is delivered, so its clock must not start sooner.
+    const world = await World.create(t, { provider: "pi", model: "gem/eye-g", timeout: 3000 });
+    world.models.usualAnswer = ({ images }) => `SAW-${sizeOf(images[0])}`;
+    const held = Promise.withResolvers();
+    world.models.mainScript.push(() => held.promise);
+    const pi = await world.pi(version);
+    const run = pi.ask("Hello");
+    await until(() => world.models.main.length);
+    await pi.send({ type: "follow_up", message: "And this?", images: [attachment(png(1, 111))] });
+    await pi.send({ type: "steer", message: "And this?", images: [attachment(png(1, 222))] });
+    setTimeout(() => held.resolve("Hi."), 3200);
+    assert.deepEqual((await run).text.match(/SAW-\d+/g), ["SAW-222", "SAW-111"]);
+  });
+
+  test(`${version}: a failure on an older image is tried again once the settings change`, async (t) => {
+    const world = await World.create(t);
+    const pi = await world.pi(version, { model: "multimodal" });
+    await pi.ask("Old", [png(1)]);
+    await pi.send({ type: "set_model", provider: "mock", modelId: "text" });
+    world.models.visionScript.push({ status: 401 });
+    for (const words of ["One", "Two"]) assert.match((await pi.ask(words)).text, /AUTH/);
+    await pi.command("/vision model mock/eye");
+    assert.match((await pi.ask("Three")).text, /OBSERVED-2/);
   });
 
   test(`${version}: skills and templates expand, and only the raw text is searched for paths`, async (t) => {

@@ -103,6 +103,12 @@ const REPLAYS = [
   ["thinking beside the answer", [completion({ content: "A", reasoning: "THINKING", reasoning_content: "THINKING" })], /^A$/],
   ["only thinking", [completion({ content: "", reasoning: "THINKING" })], /^EMPTY_RESPONSE/],
   ["inline thinking", ["<think>THINKING</think>\n<|begin_of_box|>A<|end_of_box|>"], /^A$/],
+  ["a closing tag in code", ['x.split("</think>")'], /^x\.split\("<\/think>"\)$/],
+  [
+    "a full context, for this picture only",
+    [error(400, "'max_tokens' is too large. The maximum context length is 8192"), ({ body }) => `${body.max_tokens}`],
+    /^1024$/,
+  ],
   ["only the closing tag", ["THINKING</think>A"], /^A$/],
   ["an answer that quotes the tags", ["It shows <think>x</think>"], /^It shows <think>x<\/think>$/],
   ["thinking takes the budget once", [thinking, ({ body }) => `${body.max_tokens}`], /^16384$/],
@@ -196,6 +202,12 @@ test("each protocol gets its own request", async (t) => {
     ["/v1/messages", "test-key", "2023-06-01"],
   );
   assert.deepEqual([claude.body.messages[0].content.map(({ type }) => type), typeof claude.body.system], [["image", "text"], "string"]);
+});
+
+test("a baseUrl is never passed over for one of Pi's providers", async (t) => {
+  const world = await World.create(t, { provider: "mock", model: "eye" });
+  assert.match((await (await world.pi("1.11")).ask("What?", [png(1)])).text, /CONFIG\n"provider" in .* does not take a baseUrl/);
+  assert.equal(world.models.vision.length, 0);
 });
 
 test("fallbacks get only their own credentials, and a model that keeps failing is skipped", async (t) => {

@@ -53,12 +53,16 @@ pub(super) fn name_before(text: &str, floor: usize, ending: &Ending) -> Option<N
     if word.is_empty() || (!ending.is_clipboard && (runs_past_reach || is_web_address(word))) {
         return None;
     }
-    if let Some(start) = line.rfind("file:/").filter(|&at| at >= word_at || !line[at..].contains('.')) {
-        return Some(Name { starts: vec![from + start], marked_start: Some(from + start) });
+    let only = |start: usize| Name { starts: vec![from + start], marked_start: Some(from + start) };
+    if let Some(start) = word.rfind("file:/") {
+        return Some(only(word_at + start));
     }
     if let Some(start) = markdown_target(line) {
         let is_local = !is_web_address(&line[start..]) && !line[start..].starts_with("//");
-        return is_local.then(|| Name { starts: vec![from + start], marked_start: Some(from + start) });
+        return is_local.then(|| only(start));
+    }
+    if let Some(start) = at_sign(line, word_at).filter(|&start| line[..start].ends_with('"')) {
+        return Some(only(start));
     }
     let starts = possible_starts(line, ending.is_clipboard).into_iter().map(|start| from + start).collect();
     let marked_start =

@@ -65,6 +65,7 @@ fn several_in_order() {
     check(&["a.png", "b.gif"], "b.gif,a.png和b.gif", &["b.gif", "a.png", "b.gif"]);
     check(&[PASTED], &format!("lookROOT/{PASTED}ROOT/{PASTED}what"), &[PASTED, PASTED]);
     check(&["a.png"], "https://x.test/b.png a.png", &["a.png"]);
+    check(&["a.png", "b c.png"], "in file:///tmp see a.png and file://ROOT/b c.png", &["a.png", "b c.png"]);
 }
 
 #[test]
@@ -83,7 +84,7 @@ fn a_word_that_names_no_file_is_a_word_unless_it_was_marked() {
         check(&["a.png", "d.png/inner"], text, &[]);
     }
     for text in
-        ["@b.png", "看@b.png", "@\"my b.png\"", "file:///b.png", "![](b.png)", "@d.png", &format!("/gone/{PASTED}")]
+        ["@b.png", "看@b.png", "@\"my a.png\"", "file:///b.png", "![](b.png)", "@d.png", &format!("/gone/{PASTED}")]
     {
         check(&["a.png", "d.png/inner"], text, &["!"]);
     }

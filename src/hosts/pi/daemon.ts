@@ -23,6 +23,7 @@ export interface Entry {
 export interface Reply {
   gate?: { open: boolean; blind: boolean };
   block?: Block;
+  covers?: [string, Block][];
   copies?: [number, Omit<ImageContent, "type">][];
   text?: string;
   failed?: boolean;

@@ -43,7 +43,7 @@ export class History {
   /** Reports for messages that were stored without one; `undefined` where the daemon declined. */
   readonly covers = new Map<string, Block | undefined>();
 
-  learn(entries: Entry[]): void {
+  constructor(entries: Entry[]) {
     for (const { kind, key, block } of entries) if (kind === "cover" && key) this.covers.set(key, block);
   }
 

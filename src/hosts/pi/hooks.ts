@@ -6,7 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Text } from "@earendil-works/pi-tui";
 import { answer } from "./answers.ts";
 import { type Block, Daemon, type Entry, type Manifest, type Reply } from "./daemon.ts";
-import { ENTRY_TYPE, History, imagesOf, isBlock, type Message, partsOf, storedEntries, textOf } from "./history.ts";
+import { ENTRY_TYPE, History, imagesOf, isBlock, type Message, type Part, partsOf, storedEntries, textOf } from "./history.ts";
 
 const FORWARDED = /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
 /** Pi's start waits no longer than this to learn whether our tools are wanted. */
@@ -18,7 +18,7 @@ interface Input {
   turn: string;
   text: string;
   queue: string | undefined;
-  hasImages: boolean;
+  images: string[];
 }
 
 const sum = <T>(a: T, b: T): T =>
@@ -37,13 +37,15 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   // Outlives /new and /resume, which run this function again.
   const overruled = ((globalThis as { piVisionOverruled?: Set<string> }).piVisionOverruled ??= new Set());
   const unsaved: Entry[] = [];
-  let [branch, history, gate] = [randomUUID(), new History(), { open: true, blind: true }];
+  let [branch, history, gate] = [randomUUID(), new History([]), { open: true, blind: true }];
   let inputs: Input[] = [];
   let latestRequest = "";
+  let greeting: Promise<void> | undefined;
 
   const tell = (route: string): Promise<void> => daemon.tell(route, { cwd: process.cwd(), session: { id: branch } });
   const show = (ctx: ExtensionContext, text: string, level: "info" | "warning" | "error"): void =>
     ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text);
+  const isBlind = async (): Promise<boolean> => (await greeting, gate.blind);
   const save = (): void => unsaved.splice(0).forEach((entry) => pi.appendEntry(ENTRY_TYPE, entry));
   const bill = ({ usage }: Reply): void => usage && (pi as Partial<ExtensionAPI>).appendUsage?.(usage);
 
@@ -76,7 +78,6 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       });
       gate = reply.gate ?? gate;
       unsaved.push(...(reply.entries ?? []));
-      history.learn(reply.entries ?? []);
       reply.overruled?.forEach((name) => overruled.add(name));
       if (route !== "hooks/input") reply.warnings?.forEach((warning) => show(ctx, `pi-vision: ${warning}`, "warning"));
       return reply;
@@ -113,7 +114,7 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     gate = { open: blind, blind };
     offerTools();
     // The catch is for a session that was replaced before the daemon answered.
-    const greeting = call("hooks/session", {}, ctx)
+    greeting = call("hooks/session", {}, ctx)
       .then(offerTools)
       .catch(() => undefined);
     await Promise.race([greeting, new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref())]);
@@ -121,25 +122,25 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
 
   async function enterBranch(_event: unknown, ctx: ExtensionContext): Promise<void> {
     await tell("hooks/shutdown");
-    [branch, history, inputs] = [randomUUID(), new History(), []];
-    history.learn(storedEntries(ctx));
+    [branch, history, inputs] = [randomUUID(), new History(storedEntries(ctx)), []];
     await greet(ctx);
   }
 
   /** The input that a user message came from. By now Pi may have expanded its text, or reordered the queue. */
-  function claim(text: string): Input | undefined {
-    const expanded =
-      (queue: string) =>
-      (input: Input): boolean =>
-        input.queue === queue && input.text.startsWith("/");
-    const tests = [
-      (input: Input) => !input.queue,
-      (input: Input) => input.text === text,
-      (input: Input) => text.includes(input.text),
-      expanded("steer"),
-      expanded("followUp"),
+  function claim(parts: Part[]): Input | undefined {
+    const [text, images] = [textOf(parts), imagesOf(parts).map(({ data }) => data)];
+    const hasSameImages = (input: Input): boolean =>
+      input.images.length === images.length && input.images.every((it, at) => it === images[at]);
+    const isExpanded = (input: Input): boolean => input.text.startsWith("/");
+    const tests: ((input: Input) => boolean)[] = [
+      (input) => !input.queue,
+      (input) => input.text === text && hasSameImages(input),
+      (input) => (isExpanded(input) || text.includes(input.text)) && hasSameImages(input),
+      // Pi has resized or dropped an image.
+      (input) => (isExpanded(input) || text.includes(input.text)) && input.images.length > 0 && text.includes("[Image"),
     ];
-    const claimed = tests.map((test) => inputs.find(test)).find(Boolean);
+    const inDeliveryOrder = inputs.toSorted((a, b) => Number(a.queue === "followUp") - Number(b.queue === "followUp"));
+    const claimed = tests.map((test) => inDeliveryOrder.find(test)).find(Boolean);
     inputs = inputs.filter((input) => input !== claimed);
     return claimed;
   }
@@ -148,8 +149,8 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     const unseen = gate.open && !signal?.aborted ? history.unseen(messages) : [];
     if (unseen.length) {
       const reply = await call("hooks/context", { messages: unseen }, ctx, signal);
-      const unread = blockOf(reply, ctx);
-      for (const [key] of unseen) if (gate.open && !signal?.aborted && !history.covers.has(key)) history.covers.set(key, unread);
+      const [unread, covers] = [blockOf(reply, ctx), new Map(reply.covers)];
+      for (const [key] of unseen) if (gate.open && !signal?.aborted) history.covers.set(key, covers.get(key) ?? unread);
       bill(reply);
     }
     save();
@@ -162,24 +163,29 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   pi.on("session_shutdown", ({ reason }) => (reason === "reload" && overruled.clear(), tell("hooks/shutdown")));
   // Entries wait for their message to be stored, so that they follow it in the session.
   pi.on("agent_end", save);
+  // What is still here was taken back from the queue.
+  pi.on("agent_settled", (_event, ctx) => void (inputs = ctx.hasPendingMessages() ? inputs : inputs.filter((input) => !input.queue)));
 
   pi.on("input", async ({ text, images = [], streamingBehavior: queue }, ctx) => {
     const turn = randomUUID();
-    inputs = [...inputs.filter((input) => input.queue).slice(-100), { turn, text, queue, hasImages: images.length > 0 }];
-    if (!gate.blind || !(images.length || imageName.test(text))) return;
+    const input = { turn, text, queue, images: images.map(({ data }) => data) };
+    inputs = [...inputs.filter((earlier) => earlier.queue).slice(-32), input];
+    if (!(images.length || imageName.test(text)) || !(await isBlind())) return;
     ctx.signal?.addEventListener("abort", () => void tell("hooks/cancel"));
     const { copies } = await call("hooks/input", { turn, message: { text, images } }, ctx);
     const smaller = new Map(copies);
-    return copies && { action: "transform", text, images: images.map((image, index) => ({ ...image, ...smaller.get(index) })) };
+    const handed = images.map((image, index) => ({ ...image, ...smaller.get(index) }));
+    input.images = handed.map(({ data }) => data);
+    return copies && { action: "transform", text, images: handed };
   });
 
   pi.on("message_end", async ({ message }, ctx) => {
     if (message.role !== "user" && message.role !== "custom") return;
     const parts = partsOf(message);
-    const input = message.role === "user" ? claim(textOf(parts)) : undefined;
+    const input = message.role === "user" ? claim(parts) : undefined;
     const [text, images] = [input?.text ?? textOf(parts), imagesOf(parts)];
     if (message.role === "user") latestRequest = text;
-    if (!gate.blind || !(images.length || (message.role === "user" && imageName.test(text)) || input?.hasImages)) return;
+    if (!(images.length || input?.images.length || (message.role === "user" && imageName.test(text))) || !(await isBlind())) return;
     const origin = { kind: message.role === "user" ? "user" : "other" };
     const reply = await call("hooks/message_end", { turn: input?.turn, message: { text, images, origin } }, ctx);
     bill(reply);
@@ -190,7 +196,7 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   pi.on("tool_result", async (event, ctx) => {
     const images = imagesOf(event.content);
     // A nested call's result goes to a script; what the script shows comes in the outer result.
-    if (!gate.blind || !images.length || event.parentToolCallId) return;
+    if (!images.length || event.parentToolCallId || !(await isBlind())) return;
     const { path } = event.input;
     const origin = { kind: "tool", name: event.toolName, path: typeof path === "string" ? path : undefined };
     const reply = await call("hooks/tool_result", { message: { text: latestRequest, images, origin } }, ctx);
@@ -234,7 +240,7 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     description: `Vision handoff: ${Object.keys(manifest.commands).join(" | ")}`,
     getArgumentCompletions: (prefix) =>
       Object.entries(manifest.commands)
-        .filter(([name]) => name.startsWith(prefix))
+        .filter(([name]) => name.startsWith(prefix) && name !== prefix)
         .map(([value, description]) => ({ value, label: value, description })),
     async handler(args, ctx) {
       const [, name, argument] = /^\s*([\w-]*)(.*)$/s.exec(args) ?? [];
@@ -243,6 +249,8 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       bill(reply);
       save();
       offerTools();
+      // Whatever failed or was declined may succeed with the new settings.
+      history = new History(storedEntries(ctx));
     },
   });
 

@@ -10,14 +10,18 @@ CREATE TABLE results (
     summary TEXT NOT NULL,
     tags TEXT NOT NULL,  -- JSON array
     notes TEXT NOT NULL, -- JSON array
-    cut_off INTEGER NOT NULL,
+    -- The token limit at which the answer was cut off, if it was.
+    cut_off_at INTEGER,
     time TEXT NOT NULL,
     -- Null unless a model saw this very picture, whole.
     signature BLOB,
+    -- The answer that this one repeats, for a recompressed or shrunken copy.
+    copy_of INTEGER REFERENCES results ON DELETE CASCADE,
     text TEXT NOT NULL,
     UNIQUE (sha256, variant)
 ) STRICT;
 CREATE INDEX results_by_time ON results (time);
+CREATE INDEX results_by_original ON results (copy_of) WHERE copy_of IS NOT NULL;
 CREATE INDEX results_by_variant ON results (variant);
 
 -- What each path held when it was last read.
@@ -42,3 +46,6 @@ CREATE INDEX run_items_by_result ON run_items (result);
 CREATE VIRTUAL TABLE search USING fts5 (
     gist, body, content = '', contentless_delete = 1, tokenize = 'porter unicode61 remove_diacritics 2'
 );
+CREATE TRIGGER unindex AFTER DELETE ON results BEGIN
+    DELETE FROM search WHERE rowid = old.id;
+END;

@@ -50,6 +50,11 @@ impl Shape {
 }
 
 impl Mark {
+    pub fn is_level_stroke(&self) -> bool {
+        let Rect { width, height, .. } = self.area;
+        width * 2 >= height * 3 && self.pixels as u32 * 4 >= width * height * 3
+    }
+
     pub fn is_upright_stroke(&self) -> bool {
         let Rect { width, height, .. } = self.area;
         width <= (height / 5).max(2)

@@ -136,7 +136,8 @@ fn steadied(pixels: &RgbImage, line: Line, line_height: u32) -> Line {
     let Some(inked) = marks.filter(is_on_the_line).reduce(Rect::union).filter(|it| it.height < area.height) else {
         return line;
     };
-    let height = if area.height * 3 < line_height * 2 { area.height } else { line_height }.max(inked.height * 4 / 3);
+    let is_small_print = area.height * 3 < line_height * 2 && inked.height * 4 > line_height;
+    let height = if is_small_print { area.height } else { line_height }.max(inked.height * 4 / 3);
     Line {
         area: Rect { y: inked.centre().1.saturating_sub(height / 2), height, ..area }.within(pixels.dimensions()),
         ..line
@@ -158,7 +159,7 @@ fn split(pixels: &RgbImage, Line { area, is_detected }: Line) -> Vec<Piece> {
     let floats = |mark: &Mark| baseline.is_none_or(|baseline| mark.area.bottom() < baseline);
     let is_caret = |mark: &&Mark| mark.shape.carets > 0 && mark.area.height * 20 <= area.height * 9 && floats(mark);
     let is_dash =
-        |mark: &Mark| mark.area.width * 2 >= mark.area.height * 3 && mark.area.width * 2 < area.height && floats(mark);
+        |mark: &Mark| mark.is_level_stroke() && mark.area.width * 2 < area.height && floats(mark);
 
     let mut pieces: Vec<Piece> = Vec::new();
     let (mut words, mut reached) = (Vec::<Vec<Mark>>::new(), 0);

@@ -54,6 +54,7 @@ pub enum Meaning {
 use Meaning::*;
 
 /// The first row whose phrases are all in the lower-cased error body gives its meaning.
+#[rustfmt::skip]
 pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (TakesNoImages, &["image_url is only supported by certain models"]), // OpenAI
     (TakesNoImages, &["no endpoints found that support image input"]),   // OpenRouter
@@ -62,42 +63,50 @@ pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (TakesNoImages, &["messages.content.type", "['text']"]),             // Zhipu
     (TakesNoImages, &["does not support image input"]),                  // Ollama
     (TakesNoImages, &["image input is not supported"]),                  // llama.cpp, as a 500
-    (TakesNoImages, &["image inputs are not supported"]),                // xAI
     (TakesNoImages, &["at most 0 image"]),                               // vLLM
     (TakesNoImages, &["not a multimodal model"]),                        // vLLM
     (TakesNoImages, &["vision add-on is not loaded"]),                   // LM Studio, as a 200
     (TakesNoImages, &["model does not support images"]),                 // LM Studio
-    // Throttles that are worded like a spent quota stand before it, and the reverse.
-    (NoCredit, &["quota", "limit: 0"]),                      // Gemini
-    (NoCredit, &["quotaid", "perday"]),                      // Gemini
-    (Throttled, &["quotaid", "perminute"]),                  // Gemini
-    (Throttled, &["allocated quota exceeded"]),              // DashScope
-    (NoCredit, &["insufficient_quota"]),                     // OpenAI
-    (NoCredit, &["enforced_spend_limit_reached"]),           // Anthropic
-    (NoCredit, &["credit balance is too low"]),              // Anthropic, as a 400
-    (NoCredit, &["reached your specified", "usage limits"]), // Anthropic, as a 400
-    (NoCredit, &["insufficient balance"]),                   // DeepSeek, Zhipu
-    (NoCredit, &["\"1113\""]),                               // Zhipu: no balance
-    (NoCredit, &["\"1304\""]),                               // Zhipu: daily limit
-    (NoCredit, &["\"1308\""]),                               // Zhipu: the plan's limit
-    (NoCredit, &["arrearage"]),                              // DashScope
-    (BadCredentials, &["\"1112\""]),                         // Zhipu: locked account, as a 429
-    (BadCredentials, &["api key not valid"]),                // Gemini, as a 400
-    (BadCredentials, &["pass a valid api key"]),             // Gemini, as a 400
-    (BadCredentials, &["incorrect api key"]),                // xAI, as a 400
-    (BadCredentials, &["authentication_error"]),             // Anthropic
-    (Passing, &["overloaded_error"]),                        // Anthropic
-    (Moderated, &["datainspectionfailed"]),                  // DashScope
-    (Moderated, &["data_inspection_failed"]),                // DashScope
-    (Moderated, &["content_filter"]),                        // Azure
-    (Moderated, &["flagged"]),                               // OpenRouter, as a 403
-    (Moderated, &["moderation"]),                            // OpenRouter, as a 403
-    (BadImage, &["failed to load image"]),                   // llama.cpp
-    (BadImage, &["invalid_image"]),                          // xAI, OpenAI
-    (BadImage, &["must be a base64 encoded image"]),         // LM Studio
-    (BadImage, &["must be larger than 10"]),                 // DashScope
-    (TooLarge, &["exceed_context_size_error"]),              // llama.cpp
-    (TooLarge, &["maximum model length"]),                   // vLLM
-    (TooLarge, &["maximum context length"]),                 // vLLM, OpenAI
-    (TooLarge, &["image", "exceed", "max"]),                 // Anthropic
+
+    // A throttle can be worded like a spent quota and the reverse, so order matters here.
+    (NoCredit,  &["quota", "limit: 0"]),                      // Gemini
+    (NoCredit,  &["quotaid", "perday"]),                      // Gemini
+    (Throttled, &["quotaid", "perminute"]),                   // Gemini
+    (Throttled, &["allocated quota exceeded"]),               // DashScope
+    (NoCredit,  &["insufficient_quota"]),                     // OpenAI
+    (NoCredit,  &["enforced_spend_limit_reached"]),           // Anthropic
+    (NoCredit,  &["credit balance is too low"]),              // Anthropic, as a 400
+    (NoCredit,  &["reached your specified", "usage limits"]), // Anthropic, as a 400
+    (NoCredit,  &["insufficient balance"]),                   // DeepSeek, Zhipu
+    (NoCredit,  &["arrearage"]),                              // DashScope
+    (NoCredit,  &["\"1113\""]),                               // Zhipu: no balance
+    (NoCredit,  &["\"1304\""]),                               // Zhipu: the day's limit
+    (NoCredit,  &["\"1308\""]),                               // Zhipu: the plan's limit
+    (NoCredit,  &["\"1309\""]),                               // Zhipu: the plan has expired
+    (NoCredit,  &["\"1310\""]),                               // Zhipu: the week's or month's limit
+
+    (BadCredentials, &["\"1112\""]),             // Zhipu: a locked account, as a 429
+    (BadCredentials, &["\"1121\""]),             // Zhipu: the same
+    (BadCredentials, &["api key not valid"]),    // Gemini, as a 400
+    (BadCredentials, &["pass a valid api key"]), // Gemini, as a 400
+    (BadCredentials, &["incorrect api key"]),    // xAI, as a 400
+    (BadCredentials, &["authentication_error"]), // Anthropic
+    (Passing,        &["overloaded_error"]),     // Anthropic
+
+    (Moderated, &["datainspectionfailed"]),   // DashScope
+    (Moderated, &["data_inspection_failed"]), // DashScope
+    (Moderated, &["content_filter"]),         // Azure
+    (Moderated, &["flagged"]),                // OpenRouter, as a 403
+    (Moderated, &["moderation"]),             // OpenRouter, as a 403
+    (Moderated, &["\"1301\""]),               // Zhipu
+
+    (BadImage, &["failed to load image"]),           // llama.cpp
+    (BadImage, &["invalid_image"]),                  // xAI, OpenAI
+    (BadImage, &["must be a base64 encoded image"]), // LM Studio
+    (BadImage, &["must be larger than 10"]),         // DashScope
+    (TooLarge, &["exceed_context_size_error"]),      // llama.cpp
+    (TooLarge, &["maximum model length"]),           // vLLM
+    (TooLarge, &["maximum context length"]),         // vLLM, OpenAI
+    (TooLarge, &["image exceeds"]),                  // Anthropic
+    (TooLarge, &["image dimensions exceed"]),        // Anthropic
 ];

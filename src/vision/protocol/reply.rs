@@ -169,12 +169,19 @@ fn without_thinking(text: &str) -> &str {
     for (open, close) in [("<think>", "</think>"), ("<thinking>", "</thinking>"), ("<thought>", "</thought>")] {
         let opens = text.trim_start().starts_with(open);
         match text.split_once(close) {
-            Some((before, answer)) if opens || !before.contains(open) => return answer.trim_start(),
+            Some((before, answer)) if opens || !(before.contains(open) || is_quoted(before, answer)) => {
+                return answer.trim_start();
+            }
             None if opens => return "",
             _ => {}
         }
     }
     text
+}
+
+/// Whether a tag between these two stands in code or in a sentence.
+fn is_quoted(before: &str, after: &str) -> bool {
+    before.matches("```").count() % 2 == 1 || (before.ends_with([' ', '"', '\'', '`', '(']) && !after.starts_with('\n'))
 }
 
 #[cfg(test)]
