@@ -72,6 +72,7 @@ await main({
     world.configure({ maxConcurrentRequests: 8 });
     const folder = inputs("pairs");
     await world.cli(["read", join(folder, "original")]);
+    // No copy-half-jpeg should match: its original cannot vouch for it, and its changed twin must not.
     for (const kind of fs.readdirSync(folder).filter((name) => name !== "original")) {
       const { total, cached } = await world.json(["read", join(folder, kind)]);
       report(kind, `${cached} of ${total} taken for their original`);

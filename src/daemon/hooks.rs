@@ -42,9 +42,10 @@ pub(super) async fn input(call: Call, MessageEvent { turn: id, message }: Messag
 pub(super) async fn message_end(call: Call, MessageEvent { turn: id, message }: MessageEvent) -> Reply {
     let session = &call.session.handoff;
     let parked = id.and_then(|id| call.session.claim(&id));
-    let is_usable = |turn: &Turn| call.gate.is_open() && !call.facts.aborted && turn.covers(message.images.len());
+    let is_wanted = call.gate.is_open() && !call.facts.aborted;
+    let limits = &call.context.config.limits;
     let handoff = match parked {
-        Some((turn, mut events)) if is_usable(&turn) => {
+        Some((turn, mut events)) if is_wanted && turn.covers(&message, limits).await => {
             attend(turn.finish(session), &mut events, |event| call.context.host.send(event)).await
         }
         _ => match start(&call, &call.context, message).await {

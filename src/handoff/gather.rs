@@ -31,7 +31,7 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    pub fn into_picture(self, limits: &Limits) -> Result<Arc<Picture>> {
+    pub fn to_picture(&self, limits: &Limits) -> Result<Arc<Picture>> {
         let data =
             self.data.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(&*self.data, |(_, data)| data);
         let bytes = base64_simd::forgiving_decode_to_vec(data.as_bytes());
@@ -163,7 +163,7 @@ async fn attachment(
     let loaded = run_blocking(move || {
         let path = file.and_then(|file| Finder::new(&shared.caller).locate(file.trim_start_matches('@'))?.ok());
         let original = path.and_then(|path| Some((shared.open(&path).ok()?, path)));
-        Ok((image.into_picture(&shared.config.limits)?, original))
+        Ok((image.to_picture(&shared.config.limits)?, original))
     });
     let (picture, path) = match loaded.await {
         // Pi shrinks what it reads; the file has the detail, if it still shows the same thing.

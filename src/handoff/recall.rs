@@ -41,7 +41,7 @@ pub async fn recall(context: &Arc<Context>, session: &Session, hash: &str) -> Re
     let Holder { reference, images } = context.host.ask(Ask::Recall { hash: hash.into() }).await.ok_or(gone.clone())?;
     let context = context.clone();
     run_blocking(move || {
-        let held: Vec<_> = images.into_iter().map(|image| image.into_picture(&context.config.limits).ok()).collect();
+        let held: Vec<_> = images.iter().map(|image| image.to_picture(&context.config.limits).ok()).collect();
         let on_disk = reference.path.as_ref().and_then(|path| context.open(Path::new(path)).ok());
         if let Some(picture) =
             held.iter().flatten().chain(&on_disk).find(|picture| picture.sha256() == reference.sha256)

@@ -7,7 +7,7 @@ use std::sync::{
 
 use futures_util::{
     FutureExt,
-    future::{BoxFuture, join_all},
+    future::{BoxFuture, Shared, join_all},
 };
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
@@ -18,9 +18,10 @@ use super::{
     report::{self, PictureFacts, Section},
 };
 use crate::{
-    config::Language,
+    config::{Language, Limits},
     error::Code,
-    picture::View,
+    picture::{Picture, View, likeness},
+    secret::sha256_hex,
     vision::{Context, Job},
 };
 
@@ -31,13 +32,17 @@ const PI_FORMATS: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/we
 
 /// The calls run in the background, and stop if this is dropped.
 pub struct Turn {
-    reading: BoxFuture<'static, Vec<Section>>,
+    reading: Shared<BoxFuture<'static, Vec<Section>>>,
     /// By index among the message's images: those that Pi would have to shrink or convert.
     oversized: Vec<(usize, View)>,
     references: Vec<Reference>,
     language: Language,
     cancel: CancellationToken,
+    /// The message as it was: its text, its pictures, and the hashes of what Pi was left with.
+    text: String,
+    held: Vec<Arc<Picture>>,
     held_count: usize,
+    handed_hashes: Vec<String>,
     reads: usize,
 }
 
@@ -55,7 +60,7 @@ impl Turn {
         message: Message,
         allowance: usize,
     ) -> Option<Self> {
-        let held_count = message.images.len();
+        let (text, held_count) = (message.text.clone(), message.images.len());
         let (items, question) = gather(context, message, allowance).await;
         if items.is_empty() {
             return None;
@@ -82,6 +87,9 @@ impl Turn {
             });
         }
 
+        let held = items.iter().filter(|item| item.held.is_some()).flat_map(|item| &item.view);
+        let held: Vec<Arc<Picture>> = held.map(|view| view.picture().clone()).collect();
+        let handed_hashes = held.iter().map(|picture| picture.sha256().to_owned()).collect();
         let reads = items.iter().filter(|item| item.view.is_ok() && !item.is_skipped).count();
         let (language, question) = (question.language, Arc::new(question));
         let (context, session, token) = (context.clone(), session.clone(), cancel.clone());
@@ -113,22 +121,49 @@ impl Turn {
         let in_background =
             |reading| AbortOnDropHandle::new(tokio::spawn(reading)).map(|done| done.expect("reading does not panic"));
         let reading = if needs_pi { reading.boxed() } else { in_background(reading).boxed() };
-        Some(Self { reading, oversized, references, language, cancel, held_count, reads })
+        Some(Self {
+            reading: reading.shared(),
+            oversized,
+            references,
+            language,
+            cancel,
+            text,
+            held,
+            held_count,
+            handed_hashes,
+            reads,
+        })
     }
 
     /// Copies within Pi's limits, by index. They spare Pi seconds of shrinking the originals itself.
     pub async fn copies_for_pi(&mut self) -> Vec<(usize, Attachment)> {
-        let copy = async |(index, view): (usize, View)| {
-            let prepared = view.shrunk_to(PI_MAX_EDGE_PX).await.ok()?;
-            let upload = prepared.uploads.first()?;
-            Some((index, Attachment { data: upload.base64(), mime_type: upload.mime().into() }))
-        };
-        join_all(std::mem::take(&mut self.oversized).into_iter().map(copy)).await.into_iter().flatten().collect()
+        let shrinking = self.oversized.iter().map(|(_, view)| view.shrunk_to(PI_MAX_EDGE_PX));
+        let shrunk = join_all(shrinking).await;
+        let mut copies = Vec::new();
+        for ((index, _), prepared) in self.oversized.drain(..).zip(shrunk) {
+            if let Some(upload) = prepared.as_ref().ok().and_then(|prepared| prepared.uploads.first()) {
+                self.handed_hashes.push(sha256_hex(upload.bytes()));
+                copies.push((index, Attachment { data: upload.base64(), mime_type: upload.mime().into() }));
+            }
+        }
+        copies
     }
 
-    /// Whether this still stands for a message that arrives with so many images. Another extension may add some.
-    pub fn covers(&self, images: usize) -> bool {
-        !self.cancel.is_cancelled() && images <= self.held_count
+    /// Whether this is the work for `message`. Pi may have shrunk its images since, and another extension changed them.
+    pub async fn covers(&self, message: &Message, limits: &Limits) -> bool {
+        if self.cancel.is_cancelled() || message.text != self.text || message.images.len() > self.held_count {
+            return false;
+        }
+        for arrived in message.images.iter().filter_map(|image| image.to_picture(limits).ok()) {
+            let mut is_known = self.handed_hashes.iter().any(|hash| hash == arrived.sha256());
+            for held in self.held.iter().filter(|held| held.size() != arrived.size()) {
+                is_known = is_known || likeness::is_rendition(held, &arrived).await;
+            }
+            if !is_known {
+                return false;
+            }
+        }
+        true
     }
 
     pub async fn finish(self, session: &Session) -> Handoff {

@@ -127,6 +127,8 @@ struct Tolerance {
     channel: fn([u8; 3]) -> i32,
     window_px: usize,
     mean: i32,
+    /// Whether no spot may stand out from the rest, even within `mean`.
+    must_be_even: bool,
 }
 
 fn brightness(pixel: [u8; 3]) -> i32 {
@@ -143,20 +145,21 @@ fn blueness(pixel: [u8; 3]) -> i32 {
 
 /// Compression noise is strong in single pixels but cancels out over a few; a changed glyph does not.
 const AFTER_COMPRESSION: [Tolerance; 7] = [
-    Tolerance { channel: brightness, window_px: 2, mean: 30 },
-    Tolerance { channel: brightness, window_px: 3, mean: 20 },
-    Tolerance { channel: brightness, window_px: 8, mean: 10 },
-    Tolerance { channel: redness, window_px: 8, mean: 30 },
-    Tolerance { channel: blueness, window_px: 8, mean: 30 },
-    Tolerance { channel: redness, window_px: 24, mean: 10 },
-    Tolerance { channel: blueness, window_px: 24, mean: 11 },
+    Tolerance { channel: brightness, window_px: 2, mean: 30, must_be_even: true },
+    Tolerance { channel: brightness, window_px: 3, mean: 20, must_be_even: true },
+    Tolerance { channel: brightness, window_px: 8, mean: 10, must_be_even: false },
+    Tolerance { channel: redness, window_px: 8, mean: 30, must_be_even: false },
+    Tolerance { channel: blueness, window_px: 8, mean: 30, must_be_even: false },
+    Tolerance { channel: redness, window_px: 24, mean: 10, must_be_even: false },
+    Tolerance { channel: blueness, window_px: 24, mean: 11, must_be_even: false },
 ];
 
 const AFTER_SCALING: [Tolerance; 3] = [
-    Tolerance { channel: brightness, window_px: 1, mean: 18 },
-    Tolerance { channel: redness, window_px: 2, mean: 8 },
-    Tolerance { channel: blueness, window_px: 2, mean: 8 },
+    Tolerance { channel: brightness, window_px: 1, mean: 18, must_be_even: false },
+    Tolerance { channel: redness, window_px: 2, mean: 8, must_be_even: false },
+    Tolerance { channel: blueness, window_px: 2, mean: 8, must_be_even: false },
 ];
+const BLOCKS_OF_ONE_EDIT: usize = 4;
 const FLAT_MEAN: i32 = 2;
 const STRONG_CONTRAST: i32 = 110;
 /// JPEG spreads an edge's noise over its block.
@@ -168,7 +171,7 @@ fn agree(first: &RgbImage, second: &RgbImage, tolerances: &[Tolerance]) -> bool 
 }
 
 /// For each block, the widest range of any one colour in it or in the blocks around it.
-fn contrast_by_block(pixels: &RgbImage) -> Vec<Vec<i32>> {
+fn contrast_by_block(pixels: &RgbImage) -> Vec<i32> {
     let blocks = |side: u32| (side as usize).div_ceil(BLOCK_PX);
     let mut ranges = vec![vec![([u8::MAX; 3], [0; 3]); blocks(pixels.width())]; blocks(pixels.height())];
     for (x, y, pixel) in pixels.enumerate_pixels() {
@@ -185,28 +188,40 @@ fn contrast_by_block(pixels: &RgbImage) -> Vec<Vec<i32>> {
             .flat_map(|it| &it[column.saturating_sub(2)..it.len().min(column + 2)]);
         near.flat_map(|(low, high)| [0, 1, 2].map(|colour| i32::from(high[colour] - low[colour]))).max().unwrap_or(0)
     };
-    (0..ranges.len()).map(|row| (0..ranges[row].len()).map(|column| around(row, column)).collect()).collect()
+    (0..ranges.len()).flat_map(|row| (0..ranges[row].len()).map(move |column| around(row, column))).collect()
 }
 
-fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance, contrast: &[Vec<i32>]) -> bool {
-    let (width, height) = (first.width() as usize, first.height() as usize);
-    let window = tolerance.window_px.min(width).min(height);
+fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance, contrast: &[i32]) -> bool {
+    let area = (tolerance.window_px * tolerance.window_px) as i32;
     let limit = |contrast: i32| {
-        let area = (window * window) as i32;
         FLAT_MEAN * area + (tolerance.mean - FLAT_MEAN) * area * contrast.min(STRONG_CONTRAST) / STRONG_CONTRAST
     };
+    let mut worst = worst_by_block(first, second, tolerance);
+    if worst.iter().zip(contrast).any(|(&gap, &contrast)| gap > limit(contrast)) {
+        return false;
+    }
+    // Noise is everywhere, but an edit is in one place. In very small print, only that tells them apart.
+    worst.sort_unstable_by(|a, b| b.cmp(a));
+    !tolerance.must_be_even || worst[0] <= worst.get(BLOCKS_OF_ONE_EDIT).unwrap_or(&0) * 2 + FLAT_MEAN * area
+}
+
+/// For each block, the largest summed difference of any window that ends in it.
+fn worst_by_block(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance) -> Vec<i32> {
+    let (width, height, window) = (first.width() as usize, first.height() as usize, tolerance.window_px);
     let (first, second) = (first.as_raw().as_chunks::<3>().0, second.as_raw().as_chunks::<3>().0);
     let gap = |at: usize| (tolerance.channel)(first[at]) - (tolerance.channel)(second[at]);
+    let blocks_across = width.div_ceil(BLOCK_PX);
+    let mut worst = vec![0; blocks_across * height.div_ceil(BLOCK_PX)];
     // Each column's sum over the last `window` rows.
     let mut columns = vec![0; width];
-    (0..height).all(|y| {
-        for (x, sum) in columns.iter_mut().enumerate() {
-            *sum += gap(y * width + x) - y.checked_sub(window).map_or(0, |gone| gap(gone * width + x));
-        }
-        let mut sum = 0;
-        (0..width).all(|x| {
+    for y in 0..height {
+        let mut sum: i32 = 0;
+        for x in 0..width {
+            columns[x] += gap(y * width + x) - y.checked_sub(window).map_or(0, |gone| gap(gone * width + x));
             sum += columns[x] - x.checked_sub(window).map_or(0, |gone| columns[gone]);
-            sum.abs() <= limit(contrast[y / BLOCK_PX][x / BLOCK_PX])
-        })
-    })
+            let block = &mut worst[y / BLOCK_PX * blocks_across + x / BLOCK_PX];
+            *block = sum.abs().max(*block);
+        }
+    }
+    worst
 }

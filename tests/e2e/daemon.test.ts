@@ -1,10 +1,11 @@
 // The daemon's life and its HTTP surface, and installing.
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import fs from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
-import { png } from "./support/png.ts";
+import { attachment, png } from "./support/png.ts";
 import { isRunning, until, World } from "./support/world.ts";
 
 async function post(world, route, event, { url, token } = world.daemon()) {
@@ -68,6 +69,10 @@ test("a plain client gets one JSON reply, and never the daemon's own variables",
     world.models.vision.map(({ headers }) => headers.authorization),
     ["Bearer test-key"],
   );
+  const withImage = (seed) => ({ turn: "2", message: { images: [attachment(png(seed))] } });
+  await post(world, "hooks/input", withImage(2));
+  const { block } = await post(world, "hooks/message_end", withImage(3));
+  assert.equal(block.visionHandoff[0].sha256, createHash("sha256").update(png(3)).digest("hex"), "work for another picture is not used");
   assert.equal((await serving).code, 0, "it leaves when idle");
   assert.ok(!fs.existsSync(world.state("daemon.json")));
 });

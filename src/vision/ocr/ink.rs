@@ -4,7 +4,9 @@ use image::{Rgb, RgbImage};
 
 use crate::picture::{Rect, luma, regions::for_each_group};
 
-const MIN_CONTRAST: u8 = 30;
+const MIN_CONTRAST: u8 = 24;
+/// No higher, or dim comments beside bright code would be lost.
+const MAX_HALO: u8 = 42;
 
 /// Touching pixels that stand out: a glyph, part of one, or several that run together.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +97,7 @@ pub(super) fn marks(pixels: &RgbImage, area: Rect, (tile_width, tile_height): (u
             let (paper, true) = background(pixels, tile) else { continue };
             // JPEG leaves a halo whose strength grows with the contrast.
             let strongest = levels(pixels, tile).map(|level| level.abs_diff(paper)).max().unwrap_or(0);
-            let threshold = MIN_CONTRAST.max(strongest / 4);
+            let threshold = (strongest / 4).clamp(MIN_CONTRAST, MAX_HALO);
             for row in tile.y..tile.bottom() {
                 let cells = &mut mask[(row - area.y) as usize * width + (x - area.x) as usize..];
                 for (cell, level) in cells.iter_mut().zip(levels(pixels, Rect { y: row, height: 1, ..tile })) {

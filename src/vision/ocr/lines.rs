@@ -5,7 +5,10 @@
 
 use image::RgbImage;
 
-use super::ink::{self, Mark};
+use super::{
+    grid::Grid,
+    ink::{self, Mark},
+};
 use crate::picture::Rect;
 
 #[derive(Clone, Debug)]
@@ -15,6 +18,7 @@ pub(super) struct Piece {
     pub kind: Kind,
     /// Left to right. Empty on a busy background.
     pub marks: Vec<Mark>,
+    pub grid: Option<Grid>,
     baseline: Option<u32>,
 }
 
@@ -148,18 +152,19 @@ fn steadied(pixels: &RgbImage, line: Line, line_height: u32) -> Line {
 fn split(pixels: &RgbImage, Line { area, is_detected }: Line) -> Vec<Piece> {
     let kind = if is_detected { Kind::Text } else { Kind::Stray };
     let mut marks = ink::marks(pixels, area, (area.width, area.height));
-    marks.retain(|mark| !pokes_into(area, mark.area));
+    marks.retain(|mark| !pokes_into(area, mark.area) && !is_ruling(area, mark));
     marks.sort_by_key(|mark| mark.area.x);
     let letters = marks.iter().filter(|mark| !mark.is_upright_stroke() && mark.area.height * 4 >= area.height);
     let baseline = median(letters.filter(|mark| mark.shape.carets == 0).map(|mark| mark.area.bottom()).collect());
-    let whole = Piece { area, kind, marks: Vec::new(), baseline };
+    let grid = Grid::fit(&marks, area.height);
+    let widest_space = if grid.is_some() { area.height } else { area.height * 3 / 5 };
+    let whole = Piece { area, kind, marks: Vec::new(), grid, baseline };
     if marks.is_empty() {
         return is_detected.then_some(whole).into_iter().collect();
     }
     let floats = |mark: &Mark| baseline.is_none_or(|baseline| mark.area.bottom() < baseline);
     let is_caret = |mark: &&Mark| mark.shape.carets > 0 && mark.area.height * 20 <= area.height * 9 && floats(mark);
-    let is_dash =
-        |mark: &Mark| mark.is_level_stroke() && mark.area.width * 2 < area.height && floats(mark);
+    let is_dash = |mark: &Mark| mark.is_level_stroke() && mark.area.width * 2 < area.height && floats(mark);
 
     let mut pieces: Vec<Piece> = Vec::new();
     let (mut words, mut reached) = (Vec::<Vec<Mark>>::new(), 0);
@@ -186,14 +191,14 @@ fn split(pixels: &RgbImage, Line { area, is_detected }: Line) -> Vec<Piece> {
             _ => kind,
         };
         let continues = |piece: &&mut Piece| {
-            piece.kind == kind && kind == whole.kind && span.x.saturating_sub(piece.area.right()) < area.height
+            piece.kind == kind && kind == whole.kind && span.x.saturating_sub(piece.area.right()) < widest_space
         };
         match pieces.last_mut().filter(continues) {
             Some(piece) => {
                 piece.area = piece.area.union(span);
                 piece.marks.extend(marks);
             }
-            None => pieces.push(Piece { area: span, kind, marks, baseline }),
+            None => pieces.push(Piece { area: span, kind, marks, grid, baseline }),
         }
     }
     pieces
@@ -204,4 +209,13 @@ fn pokes_into(line: Rect, mark: Rect) -> bool {
     let from_above = mark.y == line.y && mark.height * 4 <= line.height;
     let from_below = mark.bottom() == line.bottom() && mark.height * 5 <= line.height && mark.width < mark.height * 3;
     from_above || from_below
+}
+
+/// Whether a mark is the frame of a table or a button, which would hide the gaps between its cells.
+fn is_ruling(line: Rect, mark: &Mark) -> bool {
+    let Rect { width, height, .. } = mark.area;
+    let is_sparse = mark.pixels as u32 <= (width + height) * 3;
+    is_sparse
+        && height * 10 >= line.height * 9
+        && (width > line.height * 2 || (height == line.height && width > line.height))
 }

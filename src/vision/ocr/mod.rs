@@ -1,6 +1,7 @@
 //! The embedded default: PP-OCRv6 small, run on this machine.
 
 mod detect;
+mod grid;
 mod ink;
 mod layout;
 mod lines;

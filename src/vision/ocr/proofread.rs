@@ -16,7 +16,8 @@ pub(super) fn proofread(mut glyphs: Vec<Glyph>, piece: &Piece) -> String {
     for at in 0..glyphs.len() {
         glyphs[at].char = look_alike(&glyphs, at, piece).unwrap_or(glyphs[at].char);
     }
-    glyphs.iter().map(|glyph| glyph.char).collect::<String>().trim().to_owned()
+    let text: String = glyphs.iter().map(|glyph| glyph.char).collect();
+    piece.grid.and_then(|grid| grid.respace(&text, &piece.marks)).unwrap_or_else(|| text.trim().to_owned())
 }
 
 /// The model is shy of spaces, above all on a line with Chinese or Japanese. Narrow punctuation has gaps
@@ -26,6 +27,7 @@ pub(super) fn lacks_space(left: Glyph, right: Glyph, chance_of_space: f32, piece
     match (left.char, right.char) {
         (',', next) => next != ' ' && has_gap(48),
         (a, b) if !a.is_alphanumeric() || !b.is_alphanumeric() || (is_cjk(a) && is_cjk(b)) => false,
+        _ if piece.grid.is_some() => has_gap(50),
         _ => (chance_of_space > 0.01 && has_gap(22)) || has_gap(45),
     }
 }
