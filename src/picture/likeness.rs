@@ -159,7 +159,7 @@ const AFTER_SCALING: [Tolerance; 3] = [
     Tolerance { channel: redness, window_px: 2, mean: 8, must_be_even: false },
     Tolerance { channel: blueness, window_px: 2, mean: 8, must_be_even: false },
 ];
-const BLOCKS_OF_ONE_EDIT: usize = 4;
+const BLOCKS_OF_ONE_EDIT: usize = 6;
 const FLAT_MEAN: i32 = 2;
 const STRONG_CONTRAST: i32 = 110;
 /// JPEG spreads an edge's noise over its block.
@@ -202,7 +202,7 @@ fn stays_within(first: &RgbImage, second: &RgbImage, tolerance: &Tolerance, cont
     }
     // Noise is everywhere, but an edit is in one place. In very small print, only that tells them apart.
     worst.sort_unstable_by(|a, b| b.cmp(a));
-    !tolerance.must_be_even || worst[0] <= worst.get(BLOCKS_OF_ONE_EDIT).unwrap_or(&0) * 2 + FLAT_MEAN * area
+    !tolerance.must_be_even || worst[0] <= worst.get(BLOCKS_OF_ONE_EDIT).unwrap_or(&0) * 2
 }
 
 /// For each block, the largest summed difference of any window that ends in it.

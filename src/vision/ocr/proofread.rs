@@ -1,6 +1,9 @@
 //! Corrects the recogniser's habitual slips in code and logs, from the ink and from the neighbouring characters.
 
-use super::{ink::Mark, lines::Piece};
+use super::{
+    ink::Mark,
+    lines::{Piece, median},
+};
 use crate::text::{is_cjk, is_han, is_kana};
 
 /// One recognised character, and roughly where its middle is.
@@ -16,6 +19,7 @@ pub(super) fn proofread(mut glyphs: Vec<Glyph>, piece: &Piece) -> String {
     for at in 0..glyphs.len() {
         glyphs[at].char = look_alike(&glyphs, at, piece).unwrap_or(glyphs[at].char);
     }
+    correct_case(&mut glyphs, piece);
     let text: String = glyphs.iter().map(|glyph| glyph.char).collect();
     piece.grid.and_then(|grid| grid.respace(&text, &piece.marks)).unwrap_or_else(|| text.trim().to_owned())
 }
@@ -35,6 +39,28 @@ pub(super) fn lacks_space(left: Glyph, right: Glyph, chance_of_space: f32, piece
 fn mark_under<'a>(glyph: &Glyph, piece: &'a Piece) -> Option<&'a Mark> {
     let letters = piece.marks.iter().filter(|mark| mark.area.height * 3 >= piece.area.height);
     letters.min_by_key(|mark| mark.area.centre().0.abs_diff(glyph.x))
+}
+
+/// `v` and `V` differ only in height, which the model judges badly in a short table cell.
+fn correct_case(glyphs: &mut [Glyph], piece: &Piece) {
+    let is_tall = |c: char| c.is_ascii_digit() || "bdhkABDEFGHKLMNPRT".contains(c);
+    let heights = piece.marks.iter().map(|mark| mark.area.height).filter(|height| height * 4 >= piece.area.height);
+    let is_plain = glyphs.iter().all(|glyph| glyph.char.is_ascii_alphanumeric() || " ._-".contains(glyph.char));
+    let letters: Vec<&mut Glyph> = glyphs.iter_mut().filter(|glyph| glyph.char.is_ascii_alphanumeric()).collect();
+    // Only where each letter surely has a mark of its own.
+    if !is_plain || heights.clone().count() != letters.len() {
+        return;
+    }
+    let tall = letters.iter().zip(heights.clone()).filter(|(glyph, _)| is_tall(glyph.char)).map(|(_, height)| height);
+    let Some(tall) = median(tall.collect()) else { return };
+    for (glyph, height) in letters.into_iter().zip(heights).filter(|(glyph, _)| "cosuvwxzCOSUVWXZ".contains(glyph.char))
+    {
+        match height * 100 / tall {
+            ..=84 => glyph.char.make_ascii_lowercase(),
+            95.. => glyph.char.make_ascii_uppercase(),
+            _ => {}
+        }
+    }
 }
 
 /// A fixed-width dash is so short that the model sees spaces in `-->`. A real space would be a whole cell wider.

@@ -1,11 +1,11 @@
-// 20,000 mixed requests from 32 clients, with cancellations, broken replies and daemon kills: node benches/soak.ts
+// 20,000 mixed requests from 32 clients, with cancellations, broken replies and daemon kills: node benches/soak.mts
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { createHash } from "node:crypto";
 import { HANG } from "../tests/e2e/support/models.ts";
 import { attachment, png } from "../tests/e2e/support/png.ts";
-import { main, megabytes, post, report } from "./support.ts";
+import { main, megabytes, post, report } from "./support.mts";
 
 const [REQUESTS, CLIENTS] = [20_000, 32];
 const KILLS_AT = [2000, 4000, 6000];

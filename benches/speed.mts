@@ -1,4 +1,4 @@
-// Times the daemon, the shim, the CLI and MCP against a model that answers at once: node benches/speed.ts [NAME...]
+// Times the daemon, the shim, the CLI and MCP against a model that answers at once: node benches/speed.mts [NAME...]
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { attachment, png } from "../tests/e2e/support/png.ts";
-import { inputs, main, median, megabytes, PI, post, report, timed } from "./support.ts";
+import { inputs, main, median, megabytes, PI, post, report, timed } from "./support.mts";
 
 const single = (name) => join(inputs("singles"), name);
 const SIZES = ["terminal.png", "retina.png", "phone.jpg", "page.png"];
@@ -107,14 +107,21 @@ await main({
       await pi.send({ type: "get_state" }, '"get_state"');
       return pi;
     };
-    const times = [[], []];
-    for (let run = 0; run < 32; run++) {
-      let pi;
-      times[run % 2].push(await timed(1, async () => (pi = await start(run % 2 ? shim : []))));
-      await pi.close();
-      await world.cli(["stop"]);
+    const variants = {
+      alone: [],
+      "with an empty extension": ["-e", world.write("empty.ts", "export default () => {};")],
+      "with the shim": shim,
+    };
+    const times = Object.values(variants).map(() => []);
+    for (let run = 0; run < 11; run++) {
+      for (const [index, args] of Object.values(variants).entries()) {
+        let pi;
+        times[index].push(await timed(1, async () => (pi = await start(args))));
+        await pi.close();
+        await world.cli(["stop"]);
+      }
     }
-    report("Pi's start, alone and with the shim and a cold daemon", times.map((it) => median(it).toFixed(0)).join(", "), "ms");
+    Object.keys(variants).forEach((name, index) => report(`Pi's start, ${name}`, median(times[index]), "ms"));
 
     const filler = await world.pi("0.83");
     await filler.ask("Hello");

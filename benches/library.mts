@@ -1,11 +1,11 @@
-// The library at scale, and its recognition of copies: node benches/library.ts [NAME...]
+// The library at scale, and its recognition of copies: node benches/library.mts [NAME...]
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { setTimeout as sleep } from "node:timers/promises";
-import { inputs, main, megabytes, report, timed } from "./support.ts";
+import { inputs, main, megabytes, report, timed } from "./support.mts";
 
 /** Runs a command, and reports its time and peak memory. */
 async function measure(world, name, args) {
