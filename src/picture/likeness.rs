@@ -80,13 +80,18 @@ fn scale_between(original: (u32, u32), copy: (u32, u32)) -> Option<f64> {
 
 /// Whether `copy` shows what `original` does, down to single characters and colours.
 pub async fn is_copy(original: &Arc<Picture>, copy: &Arc<Picture>) -> bool {
-    let is_lossy = copy.is_lossy();
+    let (was_lossy, is_lossy) = (original.is_lossy(), copy.is_lossy());
     if !could_be_verified(original.size, copy.size, is_lossy) {
         return false;
     }
     compare(original, copy, move |original, copy| {
         if original.dimensions() == copy.dimensions() {
-            return if is_lossy { agree(original, copy, &AFTER_COMPRESSION) } else { original == copy };
+            let keeps_its_colours = || !was_lossy || agree(original, copy, &AFTER_RECOMPRESSION);
+            return if is_lossy {
+                agree(original, copy, &AFTER_COMPRESSION) && keeps_its_colours()
+            } else {
+                original == copy
+            };
         }
         // Reproducing the copy's own filter allows a tolerance too tight to hide a character.
         [FilterType::Lanczos3, FilterType::CatmullRom, FilterType::Bilinear, FilterType::Box, FilterType::Mitchell]
@@ -152,6 +157,12 @@ const AFTER_COMPRESSION: [Tolerance; 7] = [
     Tolerance { channel: blueness, window_px: 8, mean: 30, must_be_even: false },
     Tolerance { channel: redness, window_px: 24, mean: 10, must_be_even: false },
     Tolerance { channel: blueness, window_px: 24, mean: 11, must_be_even: false },
+];
+
+/// A lossy original has lost its fine colour already, so compressing it again moves little.
+const AFTER_RECOMPRESSION: [Tolerance; 2] = [
+    Tolerance { channel: redness, window_px: 8, mean: 12, must_be_even: false },
+    Tolerance { channel: blueness, window_px: 8, mean: 12, must_be_even: false },
 ];
 
 const AFTER_SCALING: [Tolerance; 3] = [
