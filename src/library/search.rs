@@ -190,8 +190,6 @@ impl Search {
                     [run.into()],
                 ),
                 (_, Some(Place::Picture { .. }), None) => ids.then("ORDER BY id", []),
-                // With a filter, walking the index of times would visit every row.
-                _ if !conditions.text.is_empty() => ids.then("ORDER BY +time DESC, id DESC", []),
                 _ => ids.then("ORDER BY time DESC, id DESC", []),
             };
             (vec![ordered], count(&from)?)
