@@ -71,7 +71,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         mcp: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let config = Config::load(&self.caller).unwrap_or_else(|failure| Config::broken(failure, &self.caller.home));
+        let config = Config::load_or_broken(&self.caller);
         let (host, mut events) = Host::connect(None);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), host);
         let toolbox =

@@ -84,11 +84,11 @@ async fn run(command: Command, caller: Caller, output: Output) -> Result<bool> {
             output.line(&String::from_utf8_lossy(&script));
         }
         Command::Doctor => {
-            let config = Config::load(&caller).unwrap_or_else(|failure| Config::broken(failure, &caller.home));
+            let config = Config::load_or_broken(&caller);
             return with_toolbox(config, caller, async |toolbox| doctor::run(&toolbox.context, output).await).await;
         }
         Command::Describe(arguments) => {
-            let config = Config::load(&caller).unwrap_or_else(|failure| Config::broken(failure, &caller.home));
+            let config = Config::load_or_broken(&caller);
             output.warn(&config.warnings);
             return with_toolbox(config, caller, async |toolbox| describe::run(toolbox, arguments, output).await).await;
         }

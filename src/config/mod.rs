@@ -83,6 +83,11 @@ impl Config {
         Self::from_file(&ConfigFile::read(&caller.home)?, caller)
     }
 
+    /// For callers that report a bad config with each image, instead of refusing to run.
+    pub fn load_or_broken(caller: &Caller) -> Self {
+        Self::load(caller).unwrap_or_else(|failure| Self::broken(failure, &caller.home))
+    }
+
     /// Settings under which every image fails with `failure`, so that each is still reported.
     pub fn broken(failure: Failure, home: &Home) -> Self {
         let nobody = Caller { home: home.clone(), cwd: PathBuf::new(), env: Default::default() };

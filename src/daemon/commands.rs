@@ -93,7 +93,7 @@ fn save(
     ConfigFile::update(&call.daemon.home, changes)?;
     let mut caller = call.context.caller.clone();
     overruled.extend(variables.iter().filter(|name| caller.env.remove(**name).is_some()));
-    let config = Config::load(&caller).unwrap_or_else(|failure| Config::broken(failure, &caller.home));
+    let config = Config::load_or_broken(&caller);
     call.gate = Gate::of(&call.pi, &config, &caller);
     call.context = Context::new(call.daemon.engine.clone(), config, caller, call.context.host.clone());
     Ok(())
