@@ -31,7 +31,9 @@ await main({
     world.models.handle = async (request, response) => {
       await once(request.resume(), "end");
       await sleep(1000);
-      response.end(JSON.stringify({ choices: [{ message: { content: `Screenshot ${++calls}` } }] }));
+      response.end(
+        JSON.stringify({ choices: [{ message: { content: `Screenshot ${++calls}` } }] }),
+      );
     };
     const folder = inputs("screenshots");
     await measure(world, "2,000 screenshots, 200 at once, 1 s each (ideal 10 s)", ["read", folder]);
@@ -42,10 +44,13 @@ await main({
   async search(world) {
     await world.cli(["query"]);
     const database = new DatabaseSync(world.state("library.db"));
-    const result = database.prepare("INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5)");
-    const [path, index] = ["INSERT INTO paths VALUES (?, ?, ?)", "INSERT INTO search (rowid, gist, body) VALUES (?, ?, ?)"].map((sql) =>
-      database.prepare(sql),
+    const result = database.prepare(
+      "INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5)",
     );
+    const [path, index] = [
+      "INSERT INTO paths VALUES (?, ?, ?)",
+      "INSERT INTO search (rowid, gist, body) VALUES (?, ?, ?)",
+    ].map((sql) => database.prepare(sql));
     database.exec("BEGIN");
     for (let id = 1; id <= 100_000; id++) {
       // Word n has a frequency of about 1/n, as in real text.
@@ -62,10 +67,24 @@ await main({
     database.exec("COMMIT");
     database.close();
     report("process start alone", await timed(15, () => world.cli(["status"])), "ms");
-    for (const query of ["E382", "发票", "w50 w900", "screenshot", "--recent 20", "--filename 4217", "--path /pictures/42/", "--images"]) {
-      report(`query ${query}`, await timed(15, () => world.cli(["query", ...query.split(" ")])), "ms");
+    for (const query of [
+      "E382",
+      "发票",
+      "w50 w900",
+      "screenshot",
+      "--recent 20",
+      "--filename 4217",
+      "--path /pictures/42/",
+      "--images",
+    ]) {
+      report(
+        `query ${query}`,
+        await timed(15, () => world.cli(["query", ...query.split(" ")])),
+        "ms",
+      );
     }
-    for (const limit of ["10000", "100000"]) await measure(world, `export ${limit}`, ["export", "--limit", limit, "-o", `${limit}.csv`]);
+    for (const limit of ["10000", "100000"])
+      await measure(world, `export ${limit}`, ["export", "--limit", limit, "-o", `${limit}.csv`]);
   },
 
   async copies(world) {

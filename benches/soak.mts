@@ -9,11 +9,17 @@ import { main, megabytes, post, report } from "./support.mts";
 
 const [REQUESTS, CLIENTS] = [20_000, 32];
 const KILLS_AT = [2000, 4000, 6000];
-const fingerprint = (picture, question) => `${createHash("sha256").update(picture).digest("hex")}/${question}/`;
+const fingerprint = (picture, question) =>
+  `${createHash("sha256").update(picture).digest("hex")}/${question}/`;
 
 await main({
   async soak(world) {
-    world.configure({ timeout: 400, maxRetries: 1, maxConcurrentRequests: 16, cacheMaxEntries: 16 });
+    world.configure({
+      timeout: 400,
+      maxRetries: 1,
+      maxConcurrentRequests: 16,
+      cacheMaxEntries: 16,
+    });
     world.models.usualAnswer = async ({ images, text }, response) => {
       world.models.vision.length = 0;
       const dice = Math.random() * 100;
@@ -29,17 +35,25 @@ await main({
     const outcomes = {};
 
     async function request(client) {
-      const [seed, question, dice] = [Math.floor(Math.random() * 300), `q${Math.floor(Math.random() * 3)}`, Math.random() * 100];
+      const [seed, question, dice] = [
+        Math.floor(Math.random() * 300),
+        `q${Math.floor(Math.random() * 3)}`,
+        Math.random() * 100,
+      ];
       const picture = dice < 2 ? png(seed).subarray(0, 70) : png(seed);
       const [address, session] = [await daemon, { id: `client ${client}` }];
-      const call = (route, event, signal?) => post(world, address, route, { session, event }, signal);
+      const call = (route, event, signal?) =>
+        post(world, address, route, { session, event }, signal);
       const event = { turn: "t", message: { text: question, images: [attachment(picture)] } };
       try {
         if (dice > 70) await call("hooks/input", event);
         const asking =
           dice > 20
             ? call("hooks/message_end", event, dice > 96 ? AbortSignal.timeout(2) : undefined)
-            : call("tools/vision_analyze", { paths: [world.write(`${client}.png`, picture)], question });
+            : call("tools/vision_analyze", {
+                paths: [world.write(`${client}.png`, picture)],
+                question,
+              });
         const [reply] = await Promise.all([asking, dice > 66 && dice < 70 && call("hooks/cancel")]);
         const text = reply.block?.text ?? reply.text;
         if (text.includes(fingerprint(picture, question))) return "right answer";
@@ -56,7 +70,8 @@ await main({
     async function runUntil(total) {
       const client = async (_, number) => {
         while (sent < total) {
-          if (KILLS_AT.includes(++sent)) daemon = world.killDaemon().then(() => world.json(["start"]));
+          if (KILLS_AT.includes(++sent))
+            daemon = world.killDaemon().then(() => world.json(["start"]));
           const outcome = await request(number);
           outcomes[outcome] = (outcomes[outcome] ?? 0) + 1;
         }

@@ -13,7 +13,11 @@ const SIZES = ["terminal.png", "retina.png", "phone.jpg", "page.png"];
 
 /** A child that speaks lines of JSON, without the tests' polling. */
 function converse(world, program, args) {
-  const child = spawn(program, args, { cwd: world.cwd, env: world.env, stdio: ["pipe", "pipe", "ignore"] });
+  const child = spawn(program, args, {
+    cwd: world.cwd,
+    env: world.env,
+    stdio: ["pipe", "pipe", "ignore"],
+  });
   const lines = createInterface({ input: child.stdout })[Symbol.asyncIterator]();
   const send = async (message, marker) => {
     child.stdin.write(`${JSON.stringify(message)}\n`);
@@ -34,15 +38,24 @@ await main({
     report("idle", megabytes(daemon.pid, "VmRSS"), "MB");
     const hook = (message) => post(world, daemon, "hooks/message_end", { event: { message } });
     const cached = { text: "Why?", images: [attachment(fs.readFileSync(single("terminal.png")))] };
-    report("cache hit on 1280x720, with the client's time", await timed(500, () => hook(cached)), "ms");
+    report(
+      "cache hit on 1280x720, with the client's time",
+      await timed(500, () => hook(cached)),
+      "ms",
+    );
     for (const size of [1, 10]) {
-      const log = (line) => Array.from({ length: (size * 1e6) / 64 }, (_, index) => line(index).padEnd(63)).join("\n");
+      const log = (line) =>
+        Array.from({ length: (size * 1e6) / 64 }, (_, index) => line(index).padEnd(63)).join("\n");
       const [plain, named] = [
         log((index) => `12:00:01 INFO worker.pool took ${index}.5 ms`),
         log((index) => `12:00:01 GET 200 sent the file static/${index}.png`),
       ];
       report(`${size} MB log`, await timed(3, () => hook({ text: plain })), "ms");
-      report(`${size} MB log, an image name on every line`, await timed(3, () => hook({ text: named })), "ms");
+      report(
+        `${size} MB log, an image name on every line`,
+        await timed(3, () => hook({ text: named })),
+        "ms",
+      );
     }
     const huge = Array.from({ length: 8 }, (_, index) => single(`40mp-${index}.png`)).join(" ");
     report("eight 40 MP pictures", await timed(1, () => hook({ text: huge })), "ms");
@@ -64,7 +77,11 @@ await main({
         jsonrpc: "2.0",
         id: 0,
         method: "initialize",
-        params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "b", version: "1" } },
+        params: {
+          protocolVersion: "2025-06-18",
+          capabilities: {},
+          clientInfo: { name: "b", version: "1" },
+        },
       },
       "result",
     );
@@ -72,17 +89,37 @@ await main({
     const doors = {
       HTTP: (event) => post(world, daemon, "tools/vision_analyze", { event }),
       MCP: (args) =>
-        mcp.send({ jsonrpc: "2.0", id: 1, method: "tools/call", params: { name: "vision_analyze", arguments: args } }, "result"),
+        mcp.send(
+          {
+            jsonrpc: "2.0",
+            id: 1,
+            method: "tools/call",
+            params: { name: "vision_analyze", arguments: args },
+          },
+          "result",
+        ),
       CLI: ({ paths, question, crop, compare }) =>
-        world.cli(["describe", ...paths, "-q", question, ...(crop ? ["--crop", crop] : []), ...(compare ? ["--compare"] : [])]),
+        world.cli([
+          "describe",
+          ...paths,
+          "-q",
+          question,
+          ...(crop ? ["--crop", crop] : []),
+          ...(compare ? ["--compare"] : []),
+        ]),
     };
     const jobs = Object.fromEntries(SIZES.map((name) => [name, { paths: [single(name)] }]));
     jobs["crop of retina.png"] = { paths: [single("retina.png")], crop: "100,100,900,500" };
-    jobs["compare two Retina"] = { paths: [single("retina.png"), single("desktop.png")], compare: true };
+    jobs["compare two Retina"] = {
+      paths: [single("retina.png"), single("desktop.png")],
+      compare: true,
+    };
     for (const [name, job] of Object.entries(jobs)) {
       const times = [];
       for (const [door, call] of Object.entries(doors))
-        times.push(`${door} ${(await timed(7, (run) => call({ ...job, question: `${door} ${run}` }))).toFixed(0)}`);
+        times.push(
+          `${door} ${(await timed(7, (run) => call({ ...job, question: `${door} ${run}` }))).toFixed(0)}`,
+        );
       report(name, times.join(", "), "ms");
     }
     await mcp.close();
@@ -121,17 +158,30 @@ await main({
         await world.cli(["stop"]);
       }
     }
-    Object.keys(variants).forEach((name, index) => report(`Pi's start, ${name}`, median(times[index]), "ms"));
+    Object.keys(variants).forEach((name, index) =>
+      report(`Pi's start, ${name}`, median(times[index]), "ms"),
+    );
 
     const filler = await world.pi("0.83");
     await filler.ask("Hello");
     const turns = async (name) => {
-      const copy = (index) => ["--session", world.write(`copy${index}.jsonl`, fs.readFileSync(filler.sessionFile))];
+      const copy = (index) => [
+        "--session",
+        world.write(`copy${index}.jsonl`, fs.readFileSync(filler.sessionFile)),
+      ];
       const pis = [await start(copy(0)), await start([...copy(1), ...shim])];
       const spent = [[], []];
       for (let run = 0; run < 120; run++)
-        spent[run % 2].push(await timed(1, () => pis[run % 2].send({ type: "prompt", message: "Hello" }, '"agent_settled"')));
-      report(`${name}, alone and with the shim`, spent.map((it) => median(it).toFixed(1)).join(", "), "ms");
+        spent[run % 2].push(
+          await timed(1, () =>
+            pis[run % 2].send({ type: "prompt", message: "Hello" }, '"agent_settled"'),
+          ),
+        );
+      report(
+        `${name}, alone and with the shim`,
+        spent.map((it) => median(it).toFixed(1)).join(", "),
+        "ms",
+      );
       await Promise.all(pis.map((pi) => pi.close()));
     };
     await turns("a text-only turn");

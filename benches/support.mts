@@ -9,8 +9,12 @@ export const { World, PI, until } = await import("../tests/e2e/support/world.ts"
 
 /** The folder of one kind of input from pictures.py. Set BENCH_INPUTS to keep them between runs. */
 export function inputs(kind) {
-  const folder = join((process.env.BENCH_INPUTS ??= fs.mkdtempSync(join(tmpdir(), "pv-inputs-"))), kind);
-  if (!fs.existsSync(folder)) execFileSync("python3", [join(import.meta.dirname, "pictures.py"), folder, kind]);
+  const folder = join(
+    (process.env.BENCH_INPUTS ??= fs.mkdtempSync(join(tmpdir(), "pv-inputs-"))),
+    kind,
+  );
+  if (!fs.existsSync(folder))
+    execFileSync("python3", [join(import.meta.dirname, "pictures.py"), folder, kind]);
   return folder;
 }
 
@@ -18,7 +22,9 @@ export const median = (values) => values.toSorted((a, b) => a - b)[values.length
 export const report = (name, value, unit = "") =>
   console.log(`${name}: ${typeof value === "number" ? +value.toPrecision(3) : value} ${unit}`);
 export const megabytes = (pid, field) =>
-  Number(fs.readFileSync(`/proc/${pid}/status`, "utf8").match(new RegExp(`${field}:\\s+(\\d+)`))[1]) / 1024;
+  Number(
+    fs.readFileSync(`/proc/${pid}/status`, "utf8").match(new RegExp(`${field}:\\s+(\\d+)`))[1],
+  ) / 1024;
 
 /** The median time of `work`, in milliseconds. */
 export async function timed(runs, work) {

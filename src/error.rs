@@ -37,7 +37,10 @@ impl Code {
 
     pub fn with_fix(self, cause: impl fmt::Display, fix: impl fmt::Display) -> Failure {
         let cause = cause.to_string();
-        Failure { code: self, message: format!("{}. {fix}", cause.trim_end().trim_end_matches(['.', '。'])) }
+        Failure {
+            code: self,
+            message: format!("{}. {fix}", cause.trim_end().trim_end_matches(['.', '。'])),
+        }
     }
 
     fn usual_fix(self) -> &'static str {
@@ -45,12 +48,16 @@ impl Code {
             Self::Config => "Correct the setting, then run `pi-vision doctor`.",
             Self::Auth => "Check apiKey or VISION_API_KEY, or log in to the provider again in Pi.",
             Self::FileNotFound => "Check the path, or attach the image again.",
-            Self::PathNotAllowed => "Move the file into the project, or set allowPathsOutsideCwd to true.",
+            Self::PathNotAllowed => {
+                "Move the file into the project, or set allowPathsOutsideCwd to true."
+            }
             Self::UnsupportedFormat => "Use PNG, JPEG, WebP, GIF, BMP or TIFF.",
             Self::InvalidImage => "Save or export the image again.",
             Self::ImageTooLarge => "Crop or shrink the image.",
             Self::Skipped => "Read it with vision_analyze, or raise maxImagesPerTurn.",
-            Self::ModelNoImage => "Choose a model that takes images (/vision model); llama.cpp needs --mmproj.",
+            Self::ModelNoImage => {
+                "Choose a model that takes images (/vision model); llama.cpp needs --mmproj."
+            }
             Self::Timeout => "Try again, or raise timeout.",
             Self::Aborted => "Ask again to have it read.",
             Self::Network => "Check baseUrl, that the server is up, and any proxy.",
@@ -90,7 +97,9 @@ impl Failure {
 
 /// An error with all its sources: HTTP clients put the useful part at the bottom.
 pub fn with_sources(error: &dyn std::error::Error) -> String {
-    let mut parts: Vec<String> = std::iter::successors(Some(error), |e| e.source()).map(|e| e.to_string()).collect();
+    let mut parts: Vec<String> = std::iter::successors(Some(error), |e| e.source())
+        .map(|e| e.to_string())
+        .collect();
     parts.dedup();
     parts.join(": ")
 }

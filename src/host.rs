@@ -28,7 +28,11 @@ pub struct Progress {
 }
 
 #[derive(Serialize)]
-#[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(
+    tag = "kind",
+    rename_all = "camelCase",
+    rename_all_fields = "camelCase"
+)]
 pub enum Ask {
     /// The values of variables that the config refers to.
     Env {
@@ -72,7 +76,9 @@ impl std::fmt::Display for Progress {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.total {
             0 | 1 => write!(f, "{}…", self.activity),
-            _ if self.is_in_bytes() => write!(f, "{} {}%", self.activity, self.done * 100 / self.total),
+            _ if self.is_in_bytes() => {
+                write!(f, "{} {}%", self.activity, self.done * 100 / self.total)
+            }
             total => write!(f, "{} {}/{total}", self.activity, self.done),
         }
     }
@@ -88,25 +94,45 @@ pub struct Ticker {
 impl Ticker {
     pub fn tick(&mut self, progress: &Progress) -> Option<String> {
         const INTERVAL: Duration = Duration::from_millis(200);
-        if self.started.is_none_or(|(activity, _)| activity != progress.activity) {
-            *self = Self { started: Some((progress.activity, Instant::now())), last_shown: None };
+        if self
+            .started
+            .is_none_or(|(activity, _)| activity != progress.activity)
+        {
+            *self = Self {
+                started: Some((progress.activity, Instant::now())),
+                last_shown: None,
+            };
         }
-        if progress.done < progress.total && self.last_shown.is_some_and(|shown| shown.elapsed() < INTERVAL) {
+        if progress.done < progress.total
+            && self
+                .last_shown
+                .is_some_and(|shown| shown.elapsed() < INTERVAL)
+        {
             return None;
         }
         self.last_shown = Some(Instant::now());
         let elapsed = self.started?.1.elapsed().as_secs();
-        Some(match (elapsed * progress.total.saturating_sub(progress.done)).checked_div(progress.done) {
-            Some(seconds @ 3..) => format!("{progress}, about {seconds} s left"),
-            _ => progress.to_string(),
-        })
+        Some(
+            match (elapsed * progress.total.saturating_sub(progress.done))
+                .checked_div(progress.done)
+            {
+                Some(seconds @ 3..) => format!("{progress}, about {seconds} s left"),
+                _ => progress.to_string(),
+            },
+        )
     }
 }
 
 impl Host {
     pub fn connect(pi_session: Option<String>) -> (Self, Events) {
         let (events, receiver) = mpsc::unbounded_channel();
-        (Self { events: Some(events), pi_session }, receiver)
+        (
+            Self {
+                events: Some(events),
+                pi_session,
+            },
+            receiver,
+        )
     }
 
     pub fn pi_session(&self) -> Option<&str> {
@@ -114,7 +140,11 @@ impl Host {
     }
 
     pub fn progress(&self, activity: &'static str, done: u64, total: u64) {
-        self.send(Event::Progress(Progress { activity, done, total }));
+        self.send(Event::Progress(Progress {
+            activity,
+            done,
+            total,
+        }));
     }
 
     /// An event that nobody listens to is dropped, which also ends any wait for its answer.
@@ -134,7 +164,11 @@ impl Host {
 }
 
 /// Drives `work` while handing each of its events to `listen`.
-pub async fn attend<T>(work: impl Future<Output = T>, events: &mut Events, mut listen: impl FnMut(Event)) -> T {
+pub async fn attend<T>(
+    work: impl Future<Output = T>,
+    events: &mut Events,
+    mut listen: impl FnMut(Event),
+) -> T {
     tokio::pin!(work);
     loop {
         tokio::select! {

@@ -9,8 +9,9 @@ use std::{
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-        PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+        CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+        ServerConfig, Tool,
     },
     service::RequestContext,
 };
@@ -35,7 +36,10 @@ struct Server {
 /// Returns when standard input closes.
 pub async fn serve(caller: Caller) -> anyhow::Result<()> {
     let input_closed = CancellationToken::new();
-    let input = WatchedInput { stdin: tokio::io::stdin(), closed: input_closed.clone() };
+    let input = WatchedInput {
+        stdin: tokio::io::stdin(),
+        closed: input_closed.clone(),
+    };
     let server = Server {
         engine: Engine::new(&caller.home),
         caller,
@@ -61,9 +65,16 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let to_tool =
-            |tool: tools::Definition| Tool::new(tool.name, tool.description, rmcp::model::object(tool.parameters));
-        Ok(ListToolsResult::with_all_items(tools::definitions().map(to_tool).into()))
+        let to_tool = |tool: tools::Definition| {
+            Tool::new(
+                tool.name,
+                tool.description,
+                rmcp::model::object(tool.parameters),
+            )
+        };
+        Ok(ListToolsResult::with_all_items(
+            tools::definitions().map(to_tool).into(),
+        ))
     }
 
     async fn call_tool(
@@ -74,14 +85,22 @@ impl ServerHandler for Server {
         let config = Config::load_or_broken(&self.caller);
         let (host, mut events) = Host::connect(None);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), host);
-        let toolbox =
-            Toolbox { cancel: mcp.ct.child_token(), ..Toolbox::outside_pi(context, self.scratch_library.clone()) };
+        let toolbox = Toolbox {
+            cancel: mcp.ct.child_token(),
+            ..Toolbox::outside_pi(context, self.scratch_library.clone())
+        };
         let report_progress = async {
             let (mut ticker, mut reported) = (Ticker::default(), None);
             while let Some(event) = events.recv().await {
                 // The protocol requires progress to grow, so the bytes of a download are not counted.
-                let (Event::Progress(progress), Some(token)) = (event, mcp.meta.get_progress_token()) else { continue };
-                let Some(message) = ticker.tick(&progress) else { continue };
+                let (Event::Progress(progress), Some(token)) =
+                    (event, mcp.meta.get_progress_token())
+                else {
+                    continue;
+                };
+                let Some(message) = ticker.tick(&progress) else {
+                    continue;
+                };
                 let (done, total) = if progress.is_in_bytes() {
                     (progress.done as f64 / (progress.total + 1) as f64, None)
                 } else {
@@ -89,7 +108,8 @@ impl ServerHandler for Server {
                 };
                 if reported.is_none_or(|reported| done > reported) {
                     reported = Some(done);
-                    let mut notice = ProgressNotificationParam::new(token, done).with_message(message);
+                    let mut notice =
+                        ProgressNotificationParam::new(token, done).with_message(message);
                     notice.total = total.filter(|total| *total > 0.0);
                     let _ = mcp.peer.notify_progress(notice).await;
                 }

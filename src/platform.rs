@@ -59,7 +59,10 @@ pub fn detach(command: &mut Command) {
     {
         const DETACHED_PROCESS: u32 = 0x8;
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
-        std::os::windows::process::CommandExt::creation_flags(command, DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP);
+        std::os::windows::process::CommandExt::creation_flags(
+            command,
+            DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP,
+        );
     }
 }
 
@@ -101,7 +104,10 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+        let (mut interrupt, mut terminate) = (
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+        );
         Ok(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         })
@@ -119,7 +125,9 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
 pub fn is_running(pid: u32) -> Option<bool> {
     #[cfg(unix)]
     // SAFETY: signal 0 is never delivered; it only checks.
-    return libc::pid_t::try_from(pid).ok().map(|pid| pid > 0 && unsafe { libc::kill(pid, 0) } == 0);
+    return libc::pid_t::try_from(pid)
+        .ok()
+        .map(|pid| pid > 0 && unsafe { libc::kill(pid, 0) } == 0);
     #[cfg(not(unix))]
     return (pid == std::process::id()).then_some(true);
 }
@@ -150,7 +158,10 @@ pub fn allow_many_files() {
     #[cfg(unix)]
     // SAFETY: both calls get a pointer to a live `rlimit`.
     unsafe {
-        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
         if libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) == 0 && limit.rlim_cur < 4096 {
             limit.rlim_cur = limit.rlim_max.min(4096);
             libc::setrlimit(libc::RLIMIT_NOFILE, &limit);

@@ -32,12 +32,23 @@ const MASK: &str = "***";
 pub fn mask<'a>(text: &str, secrets: impl IntoIterator<Item = &'a Secret>) -> String {
     let spellings = |Secret(value): &Secret| {
         let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-        [value.clone(), value.escape_default().to_string(), value.replace('/', "\\/"), in_url]
+        [
+            value.clone(),
+            value.escape_default().to_string(),
+            value.replace('/', "\\/"),
+            in_url,
+        ]
     };
-    let mut spellings: Vec<String> = secrets.into_iter().flat_map(spellings).filter(|s| !s.is_empty()).collect();
+    let mut spellings: Vec<String> = secrets
+        .into_iter()
+        .flat_map(spellings)
+        .filter(|s| !s.is_empty())
+        .collect();
     // Longest first: one secret may contain another.
     spellings.sort_by_key(|spelling| Reverse(spelling.len()));
-    spellings.iter().fold(text.to_owned(), |text, spelling| text.replace(spelling, MASK))
+    spellings.iter().fold(text.to_owned(), |text, spelling| {
+        text.replace(spelling, MASK)
+    })
 }
 
 /// 256 random bits, in hex.
@@ -54,7 +65,12 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
 /// Whether an `Authorization` header holds the bearer token with this hash, in constant time.
 pub fn bearer_matches(header: Option<&[u8]>, token_sha256: &str) -> bool {
     let token = header.and_then(|header| header.strip_prefix(b"Bearer "));
-    token.is_some_and(|token| sha256_hex(token).as_bytes().ct_eq(token_sha256.as_bytes()).into())
+    token.is_some_and(|token| {
+        sha256_hex(token)
+            .as_bytes()
+            .ct_eq(token_sha256.as_bytes())
+            .into()
+    })
 }
 
 #[cfg(test)]

@@ -6,7 +6,13 @@ use std::{io, path::Path};
 pub fn printable(text: &str) -> String {
     let hidden = |c| matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
     text.chars()
-        .map(|c| if matches!(c, '\u{2028}' | '\u{2029}') { '\n' } else { c })
+        .map(|c| {
+            if matches!(c, '\u{2028}' | '\u{2029}') {
+                '\n'
+            } else {
+                c
+            }
+        })
         .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || hidden(c)))
         .collect()
 }
@@ -15,16 +21,25 @@ pub fn printable(text: &str) -> String {
 pub fn one_line(text: &str, max_chars: usize) -> String {
     let line = printable(text).replace(['\n', '\t'], " ");
     let kept = prefix(line.trim(), max_chars);
-    if kept.len() < line.trim().len() { format!("{kept}…") } else { kept.to_owned() }
+    if kept.len() < line.trim().len() {
+        format!("{kept}…")
+    } else {
+        kept.to_owned()
+    }
 }
 
 pub fn prefix(text: &str, max_chars: usize) -> &str {
-    text.char_indices().nth(max_chars).map_or(text, |(end, _)| &text[..end])
+    text.char_indices()
+        .nth(max_chars)
+        .map_or(text, |(end, _)| &text[..end])
 }
 
 /// Reads a text file as editors save it: UTF-8, or whatever its byte order mark says.
 pub fn read_file(path: &Path) -> io::Result<String> {
-    Ok(encoding_rs::UTF_8.decode(&std::fs::read(path)?).0.into_owned())
+    Ok(encoding_rs::UTF_8
+        .decode(&std::fs::read(path)?)
+        .0
+        .into_owned())
 }
 
 pub fn is_kana(c: char) -> bool {
@@ -42,10 +57,20 @@ pub fn is_cjk(c: char) -> bool {
 
 /// Matches a whole name against a pattern in which `*` stands for anything.
 pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else { return pattern == name };
+    let Some((start, rest)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
     let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name.strip_prefix(start).and_then(|name| name.strip_suffix(end));
-    inner.and_then(|inner| middle.split('*').try_fold(inner, |left, part| Some(left.split_once(part)?.1))).is_some()
+    let inner = name
+        .strip_prefix(start)
+        .and_then(|name| name.strip_suffix(end));
+    inner
+        .and_then(|inner| {
+            middle
+                .split('*')
+                .try_fold(inner, |left, part| Some(left.split_once(part)?.1))
+        })
+        .is_some()
 }
 
 /// The current time in RFC 3339, to the millisecond, so that times sort as text.

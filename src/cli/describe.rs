@@ -14,15 +14,32 @@ use crate::{
 };
 
 pub async fn run(toolbox: &Toolbox, arguments: Describe, output: Output) -> Result<bool> {
-    let Describe { images, question, crop, compare, force } = arguments;
+    let Describe {
+        images,
+        question,
+        crop,
+        compare,
+        force,
+    } = arguments;
     let input = |name: String| match name.as_str() {
-        "-" => {
-            Input::Given { name, picture: Picture::read(std::io::stdin().lock(), 0, &toolbox.context.config.limits) }
-        }
+        "-" => Input::Given {
+            name,
+            picture: Picture::read(std::io::stdin().lock(), 0, &toolbox.context.config.limits),
+        },
         _ => Input::Named(name),
     };
     let inputs = images.into_iter().map(input).collect();
-    let (sections, language) = analyze::run(toolbox, Request { inputs, question, crop, compare, force }).await?;
+    let (sections, language) = analyze::run(
+        toolbox,
+        Request {
+            inputs,
+            question,
+            crop,
+            compare,
+            force,
+        },
+    )
+    .await?;
     output.print(
         &report::render(&sections, language),
         json!({"results": sections.iter().map(to_json).collect::<Value>()}),

@@ -16,14 +16,27 @@ use crate::{
     },
 };
 
-pub async fn run(command: LibraryCommand, config: Config, caller: Caller, output: Output) -> Result<bool> {
+pub async fn run(
+    command: LibraryCommand,
+    config: Config,
+    caller: Caller,
+    output: Output,
+) -> Result<bool> {
     if !config.library && matches!(command, LibraryCommand::Read(_)) {
-        Err(Code::Config
-            .with_fix("library is false, so what is read could not be kept", "Set it to true, or use describe."))?;
+        Err(Code::Config.with_fix(
+            "library is false, so what is read could not be kept",
+            "Set it to true, or use describe.",
+        ))?;
     }
     // What was stored earlier can still be found and forgotten.
-    let config = Config { library: true, ..config };
-    with_toolbox(config, caller, async |toolbox| run_with(toolbox, command, output).await).await
+    let config = Config {
+        library: true,
+        ..config
+    };
+    with_toolbox(config, caller, async |toolbox| {
+        run_with(toolbox, command, output).await
+    })
+    .await
 }
 
 async fn run_with(toolbox: &Toolbox, command: LibraryCommand, output: Output) -> Result<bool> {
@@ -34,11 +47,19 @@ async fn run_with(toolbox: &Toolbox, command: LibraryCommand, output: Output) ->
             let problems = read::problems(&summary, usize::MAX);
             output.warn(&problems);
             let hint = format!("List them with: pi-vision query --id {}", summary.run_id);
-            output.print(&format!("{}\n{hint}", read::counts(&summary)), json!(summary));
+            output.print(
+                &format!("{}\n{hint}", read::counts(&summary)),
+                json!(summary),
+            );
             return Ok(problems.is_empty());
         }
-        LibraryCommand::Query { selection, images: true } => list_pictures(toolbox, &selection, output).await?,
-        LibraryCommand::Query { selection, .. } => print(query::run(toolbox, &selection, u64::MAX).await?),
+        LibraryCommand::Query {
+            selection,
+            images: true,
+        } => list_pictures(toolbox, &selection, output).await?,
+        LibraryCommand::Query { selection, .. } => {
+            print(query::run(toolbox, &selection, u64::MAX).await?)
+        }
         LibraryCommand::Lookup { image } => print(answers_for(toolbox, image, 0, u64::MAX).await?),
         LibraryCommand::Show { target, index } => {
             let selection = Selection {
@@ -48,8 +69,15 @@ async fn run_with(toolbox: &Toolbox, command: LibraryCommand, output: Output) ->
             print(query::run(toolbox, &selection, u64::MAX).await?);
         }
         LibraryCommand::Forget { target, index, .. } => {
-            let removed = toolbox.library().await?.forget(to_forget(toolbox, target, index).await?).await?;
-            output.print(&format!("Forgot {}.", count(removed, "answer")), json!({"removed": removed}));
+            let removed = toolbox
+                .library()
+                .await?
+                .forget(to_forget(toolbox, target, index).await?)
+                .await?;
+            output.print(
+                &format!("Forgot {}.", count(removed, "answer")),
+                json!({"removed": removed}),
+            );
             return Ok(removed > 0);
         }
         LibraryCommand::Export(arguments) => {
@@ -62,7 +90,10 @@ async fn run_with(toolbox: &Toolbox, command: LibraryCommand, output: Output) ->
 }
 
 async fn list_pictures(toolbox: &Toolbox, selection: &Selection, output: Output) -> Result<()> {
-    let (limit, offset) = (selection.limit.unwrap_or(DEFAULT_LIMIT).try_into()?, selection.offset.try_into()?);
+    let (limit, offset) = (
+        selection.limit.unwrap_or(DEFAULT_LIMIT).try_into()?,
+        selection.offset.try_into()?,
+    );
     let (total, pictures) = toolbox.library().await?.pictures(limit, offset).await?;
     let mut lines = vec![format!("{}.", count(total as usize, "picture"))];
     lines.extend(pictures.iter().map(|it| {
@@ -72,7 +103,10 @@ async fn list_pictures(toolbox: &Toolbox, selection: &Selection, output: Output)
             one_line(it.path.as_ref().unwrap_or(&it.filename), 400)
         )
     }));
-    output.print(&lines.join("\n"), json!({"total": total, "results": pictures}));
+    output.print(
+        &lines.join("\n"),
+        json!({"total": total, "results": pictures}),
+    );
     Ok(())
 }
 
@@ -86,7 +120,12 @@ async fn picture_at(toolbox: &Toolbox, image: &str) -> Result<String> {
     let path = toolbox.context.caller.resolve(image);
     match toolbox.context.open(&path) {
         Ok(picture) => Ok(picture.sha256().to_owned()),
-        Err(failure) => Ok(toolbox.library().await?.last_seen_at(path).await?.ok_or(failure)?),
+        Err(failure) => Ok(toolbox
+            .library()
+            .await?
+            .last_seen_at(path)
+            .await?
+            .ok_or(failure)?),
     }
 }
 
@@ -96,19 +135,31 @@ async fn answer_id(toolbox: &Toolbox, target: String, index: u64) -> Result<Id> 
     }
     let page = answers_for(toolbox, target, index, 1).await?.page;
     let none = || {
-        Code::BadArgument
-            .with_fix(format!("There is no answer {index}: the image has {}", page.total), "Indices start at 0.")
+        Code::BadArgument.with_fix(
+            format!("There is no answer {index}: the image has {}", page.total),
+            "Indices start at 0.",
+        )
     };
     Ok(page.results.first().ok_or_else(none)?.result_id.parse()?)
 }
 
-async fn to_forget(toolbox: &Toolbox, target: Option<String>, index: Option<u64>) -> Result<Forget> {
-    let Some(target) = target else { return Ok(Forget::Everything) };
+async fn to_forget(
+    toolbox: &Toolbox,
+    target: Option<String>,
+    index: Option<u64>,
+) -> Result<Forget> {
+    let Some(target) = target else {
+        return Ok(Forget::Everything);
+    };
     if index.is_none() && target.parse::<Id>().is_err() {
-        return Ok(Forget::Picture { sha256: picture_at(toolbox, &target).await? });
+        return Ok(Forget::Picture {
+            sha256: picture_at(toolbox, &target).await?,
+        });
     }
     match answer_id(toolbox, target, index.unwrap_or_default()).await? {
         Id::Result(id) => Ok(Forget::Answer(id)),
-        run => Err(Code::BadArgument.because(format!("{run} is a whole run; name one res_ id or an image")))?,
+        run => Err(Code::BadArgument.because(format!(
+            "{run} is a whole run; name one res_ id or an image"
+        )))?,
     }
 }

@@ -34,7 +34,10 @@ pub fn main() -> ExitCode {
         platform::unset_variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
         platform::allow_many_files();
         platform::reuse_memory();
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().max_blocking_threads(32).build()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .enable_all()
+            .max_blocking_threads(32)
+            .build()?;
         let outcome = runtime.block_on(run(command, caller, output));
         // Not waiting for a read of standard input, or for pixel work that nobody wants any more.
         runtime.shutdown_background();
@@ -45,8 +48,14 @@ pub fn main() -> ExitCode {
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
             output.error(&error);
-            let is_usage = error.downcast_ref::<Failure>().is_some_and(|failure| failure.code == Code::BadArgument);
-            if is_usage { WRONG_USAGE.into() } else { ExitCode::FAILURE }
+            let is_usage = error
+                .downcast_ref::<Failure>()
+                .is_some_and(|failure| failure.code == Code::BadArgument);
+            if is_usage {
+                WRONG_USAGE.into()
+            } else {
+                ExitCode::FAILURE
+            }
         }
     }
 }
@@ -56,12 +65,22 @@ fn caller() -> Result<Caller> {
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
         .collect();
     let cwd = env::current_dir().context("The current folder cannot be read")?;
-    let caller = Caller { home: Home(Default::default()), cwd, env };
+    let caller = Caller {
+        home: Home(Default::default()),
+        cwd,
+        env,
+    };
     let agent_dir = match caller.var("PI_CODING_AGENT_DIR") {
         Some(named) => caller.resolve(named),
-        None => env::home_dir().context("Set HOME or PI_CODING_AGENT_DIR")?.join(".pi").join("agent"),
+        None => env::home_dir()
+            .context("Set HOME or PI_CODING_AGENT_DIR")?
+            .join(".pi")
+            .join("agent"),
     };
-    Ok(Caller { home: Home(agent_dir), ..caller })
+    Ok(Caller {
+        home: Home(agent_dir),
+        ..caller
+    })
 }
 
 /// `Ok(false)` if the command ran but an image or a check failed.
@@ -70,7 +89,10 @@ async fn run(command: Command, caller: Caller, output: Output) -> Result<bool> {
         Command::Install(install) => setup::install(install, &caller, output)?,
         Command::Uninstall(place) => setup::uninstall(place, &caller, output).await?,
         Command::Serve { port, idle_seconds } => {
-            tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+            tracing_subscriber::fmt()
+                .with_writer(std::io::stderr)
+                .with_target(false)
+                .init();
             daemon::serve(caller.home, port, Duration::from_secs(idle_seconds)).await?;
         }
         Command::Start => setup::start(&caller.home, output).await?,
@@ -85,12 +107,18 @@ async fn run(command: Command, caller: Caller, output: Output) -> Result<bool> {
         }
         Command::Doctor => {
             let config = Config::load_or_broken(&caller);
-            return with_toolbox(config, caller, async |toolbox| doctor::run(&toolbox.context, output).await).await;
+            return with_toolbox(config, caller, async |toolbox| {
+                doctor::run(&toolbox.context, output).await
+            })
+            .await;
         }
         Command::Describe(arguments) => {
             let config = Config::load_or_broken(&caller);
             output.warn(&config.warnings);
-            return with_toolbox(config, caller, async |toolbox| describe::run(toolbox, arguments, output).await).await;
+            return with_toolbox(config, caller, async |toolbox| {
+                describe::run(toolbox, arguments, output).await
+            })
+            .await;
         }
         Command::Library(command) => {
             let config = Config::load(&caller)?;
@@ -107,6 +135,9 @@ async fn with_toolbox(
     work: impl AsyncFnOnce(&Toolbox) -> Result<bool>,
 ) -> Result<bool> {
     let (host, events) = Host::connect(None);
-    let toolbox = Toolbox::outside_pi(Context::new(Engine::new(&caller.home), config, caller, host), Arc::default());
+    let toolbox = Toolbox::outside_pi(
+        Context::new(Engine::new(&caller.home), config, caller, host),
+        Arc::default(),
+    );
     with_progress_bar(work(&toolbox), events).await
 }

@@ -17,19 +17,35 @@ use crate::{
 };
 
 pub fn shim_folder(caller: &Caller, project: bool) -> PathBuf {
-    let base = if project { caller.cwd.join(".pi") } else { caller.home.0.clone() };
+    let base = if project {
+        caller.cwd.join(".pi")
+    } else {
+        caller.home.0.clone()
+    };
     base.join("extensions").join("vision-handoff")
 }
 
 fn destination(install: &Install, caller: &Caller) -> (&'static Bundle, PathBuf) {
     let (bundle, usual) = match &install.host {
         None => (&PI_SHIM, shim_folder(caller, install.project)),
-        Some(OtherHost::Skill) => {
-            (&SKILL, caller.resolve(if install.project { "." } else { "~" }).join(".claude/skills/pi-vision"))
-        }
-        Some(OtherHost::Astrbot { dir }) => (&ASTRBOT_PLUGIN, caller.resolve(dir).join("astrbot_plugin_pi_vision")),
+        Some(OtherHost::Skill) => (
+            &SKILL,
+            caller
+                .resolve(if install.project { "." } else { "~" })
+                .join(".claude/skills/pi-vision"),
+        ),
+        Some(OtherHost::Astrbot { dir }) => (
+            &ASTRBOT_PLUGIN,
+            caller.resolve(dir).join("astrbot_plugin_pi_vision"),
+        ),
     };
-    (bundle, install.into.as_ref().map_or(usual, |folder| caller.resolve(folder)))
+    (
+        bundle,
+        install
+            .into
+            .as_ref()
+            .map_or(usual, |folder| caller.resolve(folder)),
+    )
 }
 
 pub fn install(install: Install, caller: &Caller, output: Output) -> Result<()> {
@@ -37,10 +53,12 @@ pub fn install(install: Install, caller: &Caller, output: Output) -> Result<()> 
     let next_step = match install.host {
         None => hosts::install_pi_shim(&folder, tools::definitions())
             .map(|()| "Start Pi, or run /reload in it, and paste an image."),
-        Some(OtherHost::Skill) => bundle.install(&folder).map(|()| "The agent finds it when it next starts."),
-        Some(OtherHost::Astrbot { .. }) => {
-            bundle.install(&folder).map(|()| "Restart AstrBot, then set controller_url and controller_bearer.")
-        }
+        Some(OtherHost::Skill) => bundle
+            .install(&folder)
+            .map(|()| "The agent finds it when it next starts."),
+        Some(OtherHost::Astrbot { .. }) => bundle
+            .install(&folder)
+            .map(|()| "Restart AstrBot, then set controller_url and controller_bearer."),
     }?;
     output.print(
         &format!("Installed in {}\n{next_step}", folder.display()),
@@ -71,7 +89,13 @@ pub async fn uninstall(install: Install, caller: &Caller, output: Output) -> Res
 
 pub async fn start(home: &Home, output: Output) -> Result<()> {
     let record = client::start(home).await?.record;
-    output.print(&format!("The daemon is running at {} (pid {}).", record.url, record.pid), json!(record));
+    output.print(
+        &format!(
+            "The daemon is running at {} (pid {}).",
+            record.url, record.pid
+        ),
+        json!(record),
+    );
     Ok(())
 }
 
@@ -81,7 +105,11 @@ pub async fn stop(home: &Home, output: Output) -> Result<()> {
         running.stop(home, false).await?;
     }
     output.print(
-        if running.is_some() { "Stopped." } else { "The daemon is not running." },
+        if running.is_some() {
+            "Stopped."
+        } else {
+            "The daemon is not running."
+        },
         json!({"stopped": running.is_some()}),
     );
     Ok(())
@@ -89,7 +117,10 @@ pub async fn stop(home: &Home, output: Output) -> Result<()> {
 
 pub async fn status(home: &Home, output: Output) -> Result<bool> {
     let Some(running) = Running::find(home).await else {
-        output.print("The daemon is not running. Pi starts it when needed.", json!({"running": false}));
+        output.print(
+            "The daemon is not running. Pi starts it when needed.",
+            json!({"running": false}),
+        );
         return Ok(false);
     };
     let mut status = running.status().await?;

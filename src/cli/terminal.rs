@@ -25,7 +25,11 @@ pub struct Output {
 
 impl Output {
     pub fn print(self, text: &str, json: Value) {
-        self.line(&if self.json { json.to_string() } else { printable(text) });
+        self.line(&if self.json {
+            json.to_string()
+        } else {
+            printable(text)
+        });
     }
 
     /// A reader that has left, such as `head`, is no error.
@@ -54,12 +58,18 @@ impl Output {
 
 pub async fn with_progress_bar<T>(work: impl Future<Output = T>, mut events: Events) -> T {
     let draw = |event| {
-        let Event::Progress(progress) = event else { return };
+        let Event::Progress(progress) = event else {
+            return;
+        };
         if BAR.is_hidden() || BAR.is_finished() {
             return;
         }
         if BAR.length() != Some(progress.total) {
-            let template = if progress.total > 1 { "{msg} {wide_bar} {eta} left" } else { "{spinner} {msg}" };
+            let template = if progress.total > 1 {
+                "{msg} {wide_bar} {eta} left"
+            } else {
+                "{spinner} {msg}"
+            };
             BAR.set_style(ProgressStyle::with_template(template).expect("a valid template"));
             BAR.set_length(progress.total);
             BAR.reset();

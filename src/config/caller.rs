@@ -35,19 +35,31 @@ pub struct Caller {
 impl Caller {
     /// A variable's value without surrounding white space. Blank counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
-        self.env.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+        self.env
+            .get(name)
+            .map(|value| value.trim())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn user_home(&self) -> Option<&Path> {
-        self.var("HOME").or_else(|| self.var("USERPROFILE")).map(Path::new)
+        self.var("HOME")
+            .or_else(|| self.var("USERPROFILE"))
+            .map(Path::new)
     }
 
     /// Refuses a path that, with symlinks resolved, lies outside the caller's folder.
     pub fn require_inside_cwd(&self, path: &Path) -> Result<()> {
-        let real = |path: &Path| path.ancestors().find_map(|existing| dunce::canonicalize(existing).ok());
+        let real = |path: &Path| {
+            path.ancestors()
+                .find_map(|existing| dunce::canonicalize(existing).ok())
+        };
         match real(path).zip(real(&self.cwd)) {
             Some((path, cwd)) if path.starts_with(&cwd) => Ok(()),
-            _ => Err(Code::PathNotAllowed.because(format!("{} is outside {}", path.display(), self.cwd.display()))),
+            _ => Err(Code::PathNotAllowed.because(format!(
+                "{} is outside {}",
+                path.display(),
+                self.cwd.display()
+            ))),
         }
     }
 
@@ -60,8 +72,13 @@ impl Caller {
         };
         // After a symlink, `..` is not the folder that the text suggests, so the disk resolves it.
         let through_parent = absolute.ancestors().find(|prefix| prefix.ends_with(".."));
-        let resolved =
-            through_parent.and_then(|it| Some(dunce::canonicalize(it).ok()?.join(absolute.strip_prefix(it).ok()?)));
+        let resolved = through_parent.and_then(|it| {
+            Some(
+                dunce::canonicalize(it)
+                    .ok()?
+                    .join(absolute.strip_prefix(it).ok()?),
+            )
+        });
         resolved.unwrap_or(absolute).components().collect()
     }
 }

@@ -23,15 +23,27 @@ impl ConfigFile {
 
     /// Reads a JSON object. A missing or blank file is an empty one.
     pub fn read_at(path: PathBuf) -> Result<Self> {
-        let broken = |cause: String, fix| Code::Config.with_fix(format!("{} {cause}", path.display()), fix);
+        let broken =
+            |cause: String, fix| Code::Config.with_fix(format!("{} {cause}", path.display()), fix);
         let source = match text::read_file(&path) {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => String::new(),
-            other => other.map_err(|error| broken(format!("cannot be read: {error}"), "Check its permissions."))?,
+            Err(error)
+                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                String::new()
+            }
+            other => other.map_err(|error| {
+                broken(format!("cannot be read: {error}"), "Check its permissions.")
+            })?,
         };
         let values = match serde_json::from_str(&source) {
             Ok(Value::Object(values)) => values,
             _ if source.trim().is_empty() => JsonObject::new(),
-            Ok(_) => return Err(broken("is not a JSON object".into(), "Put the settings between { and }.")),
+            Ok(_) => {
+                return Err(broken(
+                    "is not a JSON object".into(),
+                    "Put the settings between { and }.",
+                ));
+            }
             Err(error) => {
                 let fix = "JSON takes straight double quotes, \\\\ for a backslash, no comments and no last comma.";
                 return Err(broken(format!("is not valid JSON: {error}"), fix));
@@ -41,14 +53,22 @@ impl ConfigFile {
     }
 
     /// Sets keys and leaves the rest alone.
-    pub fn update(home: &Home, changes: impl IntoIterator<Item = (&'static str, Value)>) -> Result<()> {
+    pub fn update(
+        home: &Home,
+        changes: impl IntoIterator<Item = (&'static str, Value)>,
+    ) -> Result<()> {
         // Only the daemon writes, but for several sessions.
         static WRITER: std::sync::Mutex<()> = std::sync::Mutex::new(());
         let _writing = WRITER.lock();
         let Self { path, mut values } = Self::read(home)?;
-        values.extend(changes.into_iter().map(|(key, value)| (key.to_owned(), value)));
+        values.extend(
+            changes
+                .into_iter()
+                .map(|(key, value)| (key.to_owned(), value)),
+        );
         let source = format!("{:#}\n", Value::Object(values));
-        platform::write_atomically(&path, source.as_bytes(), Durability::Synced).map_err(|e| Failure::storage(&path, e))
+        platform::write_atomically(&path, source.as_bytes(), Durability::Synced)
+            .map_err(|e| Failure::storage(&path, e))
     }
 
     /// The variables that values refer to, so that a client can send just those.
@@ -70,7 +90,10 @@ impl ConfigFile {
 /// The name in a value that is exactly `$NAME` or `${NAME}`.
 pub(super) fn variable_in(value: &str) -> Option<&str> {
     let name = value.trim().strip_prefix('$')?;
-    let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
+    let name = name
+        .strip_prefix('{')
+        .and_then(|name| name.strip_suffix('}'))
+        .unwrap_or(name);
     let starts_well = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
     (starts_well && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')).then_some(name)
 }

@@ -15,7 +15,8 @@ use serde_json::{Map, Value};
 
 use crate::error::{Failure, Result};
 
-const OCR_MODEL_HUB: &str = "https://www.modelscope.cn/models/RapidAI/RapidOCR/resolve/v3.10.0/onnx/PP-OCRv6/";
+const OCR_MODEL_HUB: &str =
+    "https://www.modelscope.cn/models/RapidAI/RapidOCR/resolve/v3.10.0/onnx/PP-OCRv6/";
 
 #[derive(Clone, Debug)]
 pub struct Config {
@@ -52,7 +53,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_bytes: 20 << 20, max_pixels: 40_000_000, max_edge_px: 2000 }
+        Self {
+            max_bytes: 20 << 20,
+            max_pixels: 40_000_000,
+            max_edge_px: 2000,
+        }
     }
 }
 
@@ -90,12 +95,22 @@ impl Config {
 
     /// Settings under which every image fails with `failure`, so that each is still reported.
     pub fn broken(failure: Failure, home: &Home) -> Self {
-        let nobody = Caller { home: home.clone(), cwd: PathBuf::new(), env: Default::default() };
-        let empty = ConfigFile { path: home.config_file(), values: JsonObject::new() };
+        let nobody = Caller {
+            home: home.clone(),
+            cwd: PathBuf::new(),
+            env: Default::default(),
+        };
+        let empty = ConfigFile {
+            path: home.config_file(),
+            values: JsonObject::new(),
+        };
         let mut config = Self::from_file(&empty, &nobody).expect("the defaults are valid");
         config.models[0].label = "none".into();
         config.models[0].access = Err(failure.clone());
-        Self { broken: Some(failure), ..config }
+        Self {
+            broken: Some(failure),
+            ..config
+        }
     }
 
     pub fn from_file(file: &ConfigFile, caller: &Caller) -> Result<Self> {
@@ -115,31 +130,49 @@ impl Config {
             ("zh-CN", Some(Language::Chinese)),
             ("ja", Some(Language::Japanese)),
         ];
-        let own_weights = fields.text("ocrModelDir")?.map(|folder| caller.resolve(&folder));
-        let weights_url = fields.text("ocrModelUrl")?.unwrap_or_else(|| OCR_MODEL_HUB.into());
+        let own_weights = fields
+            .text("ocrModelDir")?
+            .map(|folder| caller.resolve(&folder));
+        let weights_url = fields
+            .text("ocrModelUrl")?
+            .unwrap_or_else(|| OCR_MODEL_HUB.into());
         Ok(Self {
             enabled: fields.flag("enabled")?.unwrap_or(true),
             models: std::iter::once(main).chain(fallbacks).collect(),
-            timeout: Duration::from_millis(fields.number("timeout", 1..=3_600_000)?.unwrap_or(120_000)),
+            timeout: Duration::from_millis(
+                fields.number("timeout", 1..=3_600_000)?.unwrap_or(120_000),
+            ),
             max_retries: fields.number("maxRetries", 0..=10)?.unwrap_or(2),
             max_concurrent_requests: fields.number("maxConcurrentRequests", 1..=200)?,
             require_https: fields.flag("requireHttps")?.unwrap_or(true),
             language: fields.choice("language", &languages)?.flatten(),
             limits: Limits {
-                max_bytes: fields.number("maxImageBytes", 1..=256 << 20)?.unwrap_or(limits.max_bytes),
-                max_pixels: fields.number("maxImagePixels", 1..=400_000_000)?.unwrap_or(limits.max_pixels),
-                max_edge_px: fields.number("maxImageEdge", 64..=8000)?.unwrap_or(limits.max_edge_px),
+                max_bytes: fields
+                    .number("maxImageBytes", 1..=256 << 20)?
+                    .unwrap_or(limits.max_bytes),
+                max_pixels: fields
+                    .number("maxImagePixels", 1..=400_000_000)?
+                    .unwrap_or(limits.max_pixels),
+                max_edge_px: fields
+                    .number("maxImageEdge", 64..=8000)?
+                    .unwrap_or(limits.max_edge_px),
             },
             max_images_per_turn: fields.number("maxImagesPerTurn", 1..=200)?.unwrap_or(8),
             force_for_models: fields.list("forceForModels")?.unwrap_or_default(),
-            tool_image_allowlist: fields.list("toolImageAllowlist")?.unwrap_or_else(|| vec!["*".into()]),
+            tool_image_allowlist: fields
+                .list("toolImageAllowlist")?
+                .unwrap_or_else(|| vec!["*".into()]),
             auto_detect_local_paths: fields.flag("autoDetectLocalPaths")?.unwrap_or(true),
             allow_paths_outside_cwd: fields.flag("allowPathsOutsideCwd")?.unwrap_or(true),
             cache: CacheSettings {
                 enabled: fields.flag("cacheEnabled")?.unwrap_or(true),
-                max_entries: fields.number("cacheMaxEntries", 1..=100_000)?.unwrap_or(128),
+                max_entries: fields
+                    .number("cacheMaxEntries", 1..=100_000)?
+                    .unwrap_or(128),
                 persist: fields.flag("persistCache")?.unwrap_or(true),
-                namespace: fields.text("cacheNamespace")?.unwrap_or_else(|| "default".into()),
+                namespace: fields
+                    .text("cacheNamespace")?
+                    .unwrap_or_else(|| "default".into()),
             },
             library: fields.flag("library")?.unwrap_or(true),
             ocr: OcrSettings {

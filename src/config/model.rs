@@ -52,26 +52,44 @@ impl ModelChoice {
         if main.is_some() && model.is_none() && provider.as_deref() != Some("local") {
             return Err(fields.wrong("model", "is missing", "Name the fallback's model."));
         }
-        let expanded = model.clone().map(|model| fields.expand("model", model)).transpose();
+        let expanded = model
+            .clone()
+            .map(|model| fields.expand("model", model))
+            .transpose();
         let model = expanded.clone().unwrap_or(model);
-        let through_pi = |provider: &str| Ok(Access::Pi { provider: provider.to_owned() });
+        let through_pi = |provider: &str| {
+            Ok(Access::Pi {
+                provider: provider.to_owned(),
+            })
+        };
         let (provider, id, access) = match (provider.as_deref(), model.as_deref()) {
-            (_, None | Some(LOCAL_OCR)) | (Some("local"), _) => ("local", "ocr", Ok(Access::LocalOcr)),
+            (_, None | Some(LOCAL_OCR)) | (Some("local"), _) => {
+                ("local", "ocr", Ok(Access::LocalOcr))
+            }
             (Some("pi"), Some(model)) => {
-                let no_provider = || fields.wrong("model", "names no provider", "Write it as provider/id.");
+                let no_provider =
+                    || fields.wrong("model", "names no provider", "Write it as provider/id.");
                 let (provider, id) = model.split_once('/').ok_or_else(no_provider)?;
                 (provider, id, through_pi(provider))
             }
-            (Some("anthropic"), Some(id)) if given.base_url.is_some() || given.api_key.is_some() => {
+            (Some("anthropic"), Some(id))
+                if given.base_url.is_some() || given.api_key.is_some() =>
+            {
                 ("anthropic", id, given.direct(Protocol::Anthropic, fields))
             }
-            (None | Some("openai-compatible"), Some(id)) => {
-                ("openai-compatible", id, given.direct(Protocol::OpenAi, fields))
-            }
+            (None | Some("openai-compatible"), Some(id)) => (
+                "openai-compatible",
+                id,
+                given.direct(Protocol::OpenAi, fields),
+            ),
             // Going to Pi's provider instead could send pictures meant for a local server to the cloud.
             (Some(provider), Some(id)) if given.base_url.is_some() => {
                 let fix = "With a baseUrl, set it to \"openai-compatible\" or \"anthropic\"; for Pi's login, use /vision model.";
-                (provider, id, Err(fields.wrong("provider", "does not take a baseUrl", fix)))
+                (
+                    provider,
+                    id,
+                    Err(fields.wrong("provider", "does not take a baseUrl", fix)),
+                )
             }
             (Some(provider), Some(id)) => (provider, id, through_pi(provider)),
         };
@@ -81,8 +99,13 @@ impl ModelChoice {
             label: format!("{provider}/{id}"),
             id: id.to_owned(),
             access: expanded.and(access),
-            max_tokens: fields.number("maxTokens", 1..=1_000_000)?.or(main.map(|m| m.max_tokens)).unwrap_or(4096),
-            max_tokens_field: fields.choice("maxTokensField", &token_fields)?.unwrap_or("max_tokens"),
+            max_tokens: fields
+                .number("maxTokens", 1..=1_000_000)?
+                .or(main.map(|m| m.max_tokens))
+                .unwrap_or(4096),
+            max_tokens_field: fields
+                .choice("maxTokensField", &token_fields)?
+                .unwrap_or("max_tokens"),
             image_detail: fields.choice("imageDetail", &details)?,
             extra_body: fields.object("extraBody")?,
         })
@@ -99,11 +122,16 @@ struct Connection {
 impl Connection {
     fn direct(self, protocol: Protocol, fields: &Fields) -> Result<Access> {
         let secret = |key: &str, value: String| fields.expand(key, value).map(Secret::new);
-        let base_url = self.base_url.or_else(|| (protocol == Protocol::Anthropic).then(|| ANTHROPIC_API.into()));
+        let base_url = self
+            .base_url
+            .or_else(|| (protocol == Protocol::Anthropic).then(|| ANTHROPIC_API.into()));
         let fix = "Set it (or VISION_BASE_URL) to the endpoint, or pick one of Pi's models with /vision model.";
         Ok(Access::Direct {
             protocol,
-            base_url: secret("baseUrl", base_url.ok_or_else(|| fields.wrong("baseUrl", "is missing", fix))?)?,
+            base_url: secret(
+                "baseUrl",
+                base_url.ok_or_else(|| fields.wrong("baseUrl", "is missing", fix))?,
+            )?,
             api_key: self.api_key.map(|key| secret("apiKey", key)).transpose()?,
             headers: (self.headers.into_iter())
                 .map(|(name, value)| Ok((name, secret("headers", value)?)))

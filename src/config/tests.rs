@@ -6,8 +6,15 @@ fn load(file: impl AsRef<[u8]>, env: &[(&str, &str)]) -> Result<Config> {
     let folder = tempfile::tempdir().unwrap();
     let home = Home(folder.path().into());
     std::fs::write(home.config_file(), file).unwrap();
-    let env = env.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-    Config::load(&Caller { home, cwd: folder.path().into(), env })
+    let env = env
+        .iter()
+        .map(|(name, value)| (name.to_string(), value.to_string()))
+        .collect();
+    Config::load(&Caller {
+        home,
+        cwd: folder.path().into(),
+        env,
+    })
 }
 
 fn key_of(model: &ModelChoice) -> Option<&str> {
@@ -20,9 +27,16 @@ fn key_of(model: &ModelChoice) -> Option<&str> {
 #[test]
 fn variables_override_the_file_but_never_reach_a_fallback() {
     let file = json!({"model": "a", "apiKey": "file", "fallbacks": [{"model": "b", "baseUrl": "https://b.test"}]});
-    let env = [("VISION_API_KEY", "env\n"), ("VISION_API_BASE", "https://a.test"), ("VISION_TIMEOUT", "5")];
+    let env = [
+        ("VISION_API_KEY", "env\n"),
+        ("VISION_API_BASE", "https://a.test"),
+        ("VISION_TIMEOUT", "5"),
+    ];
     let config = load(file.to_string(), &env).unwrap();
-    assert_eq!([key_of(&config.models[0]), key_of(&config.models[1])], [Some("env"), None]);
+    assert_eq!(
+        [key_of(&config.models[0]), key_of(&config.models[1])],
+        [Some("env"), None]
+    );
     assert_eq!(config.timeout, Duration::from_millis(5));
 }
 
@@ -37,30 +51,64 @@ fn files_saved_by_notepad_read_like_clean_ones() {
 
 #[test]
 fn an_error_names_the_file_key_and_fix_but_not_the_value() {
-    let message = load(r#"{"fallbacks": [{"model": "m", "headers": "sk-secret"}]}"#, &[]).unwrap_err().message;
-    for part in ["vision-handoff.json", "\"fallbacks[0].headers\"", "Set it to an object of strings"] {
+    let message = load(
+        r#"{"fallbacks": [{"model": "m", "headers": "sk-secret"}]}"#,
+        &[],
+    )
+    .unwrap_err()
+    .message;
+    for part in [
+        "vision-handoff.json",
+        "\"fallbacks[0].headers\"",
+        "Set it to an object of strings",
+    ] {
         assert!(message.contains(part), "{message}");
     }
     assert!(!message.contains("sk-secret"));
-    assert!(load("{}", &[("VISION_ENABLED", "maybe")]).unwrap_err().message.starts_with("VISION_ENABLED "));
+    assert!(
+        load("{}", &[("VISION_ENABLED", "maybe")])
+            .unwrap_err()
+            .message
+            .starts_with("VISION_ENABLED ")
+    );
 }
 
 #[test]
 fn an_unset_variable_spoils_only_its_own_model() {
-    let file = json!({"fallbacks": [{"model": "b", "baseUrl": "https://b.test", "apiKey": "${B_KEY}"}]});
+    let file =
+        json!({"fallbacks": [{"model": "b", "baseUrl": "https://b.test", "apiKey": "${B_KEY}"}]});
     let config = load(file.to_string(), &[]).unwrap();
     assert_eq!(config.models[0].label, LOCAL_OCR);
-    assert!(config.models[1].access.as_ref().unwrap_err().message.contains("$B_KEY"));
+    assert!(
+        config.models[1]
+            .access
+            .as_ref()
+            .unwrap_err()
+            .message
+            .contains("$B_KEY")
+    );
 }
 
 #[test]
 fn a_misspelt_key_is_pointed_out() {
-    let warnings = load(r#"{"baseURL": "x", "_comment": "mine"}"#, &[]).unwrap().warnings;
-    assert!(matches!(&warnings[..], [only] if only.ends_with("Did you mean \"baseUrl\"?")), "{warnings:?}");
+    let warnings = load(r#"{"baseURL": "x", "_comment": "mine"}"#, &[])
+        .unwrap()
+        .warnings;
+    assert!(
+        matches!(&warnings[..], [only] if only.ends_with("Did you mean \"baseUrl\"?")),
+        "{warnings:?}"
+    );
 }
 
 #[test]
 fn the_example_file_is_valid_and_has_no_unknown_key() {
-    let config = load(include_str!("../../config.example.json"), &[("VISION_API_KEY", "k")]).unwrap();
-    assert_eq!((key_of(&config.models[0]), config.warnings.len()), (Some("k"), 0));
+    let config = load(
+        include_str!("../../config.example.json"),
+        &[("VISION_API_KEY", "k")],
+    )
+    .unwrap();
+    assert_eq!(
+        (key_of(&config.models[0]), config.warnings.len()),
+        (Some("k"), 0)
+    );
 }

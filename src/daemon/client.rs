@@ -27,7 +27,9 @@ impl Running {
     pub async fn find(home: &Home) -> Option<Self> {
         let record: Record = serde_json::from_slice(&fs::read(Record::file(home)).ok()?).ok()?;
         let (client, challenge) = (loopback_client(&record.url)?, new_token());
-        let asking = client.get(format!("{}/healthz?challenge={challenge}", record.url)).timeout(PATIENCE / 2);
+        let asking = client
+            .get(format!("{}/healthz?challenge={challenge}", record.url))
+            .timeout(PATIENCE / 2);
         let health: Value = asking.send().await.ok()?.json().await.ok()?;
         (health["proof"] == record.proof(&challenge)).then_some(Self { record, client })
     }
@@ -39,11 +41,18 @@ impl Running {
     /// With `drain`, it finishes the work that it has. Returns once a successor could start.
     pub async fn stop(&self, home: &Home, drain: bool) -> Result<()> {
         // The daemon may be gone before its reply is; what counts is that it gives up its record.
-        let _ = self.send(reqwest::Method::POST, &format!("/v1/stop?drain={drain}")).await;
+        let _ = self
+            .send(reqwest::Method::POST, &format!("/v1/stop?drain={drain}"))
+            .await;
         let asked = Instant::now();
-        while fs::read_to_string(Record::file(home)).is_ok_and(|record| record.contains(&self.record.token)) {
+        while fs::read_to_string(Record::file(home))
+            .is_ok_and(|record| record.contains(&self.record.token))
+        {
             if asked.elapsed() > PATIENCE {
-                bail!("The daemon (pid {}) does not stop. End that process.", self.record.pid);
+                bail!(
+                    "The daemon (pid {}) does not stop. End that process.",
+                    self.record.pid
+                );
             }
             tokio::time::sleep(Duration::from_millis(2)).await;
         }
@@ -51,9 +60,17 @@ impl Running {
     }
 
     async fn send(&self, method: reqwest::Method, route: &str) -> Result<Value> {
-        let request =
-            self.client.request(method, format!("{}{route}", self.record.url)).bearer_auth(&self.record.token);
-        Ok(request.timeout(PATIENCE).send().await?.error_for_status()?.json().await?)
+        let request = self
+            .client
+            .request(method, format!("{}{route}", self.record.url))
+            .bearer_auth(&self.record.token);
+        Ok(request
+            .timeout(PATIENCE)
+            .send()
+            .await?
+            .error_for_status()?
+            .json()
+            .await?)
     }
 }
 
@@ -73,24 +90,29 @@ pub async fn start(home: &Home) -> Result<Running> {
         } else {
             match child.as_mut().map(Child::try_wait).transpose()? {
                 Some(None) => {}
-                Some(Some(status)) if !status.success() => bail!("The daemon did not start: {}", last_logged(home)),
+                Some(Some(status)) if !status.success() => {
+                    bail!("The daemon did not start: {}", last_logged(home))
+                }
                 // Not tried yet, or it lost the race to one that has since left.
                 _ => {
-                    child = Some(
-                        spawn(home)
-                            .with_context(|| format!("Cannot start the daemon in {}", home.state_dir().display()))?,
-                    )
+                    child = Some(spawn(home).with_context(|| {
+                        format!("Cannot start the daemon in {}", home.state_dir().display())
+                    })?)
                 }
             }
         }
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
-    bail!("The daemon does not answer. End the process named in {}.", Record::file(home).display())
+    bail!(
+        "The daemon does not answer. End the process named in {}.",
+        Record::file(home).display()
+    )
 }
 
 /// Looks only once there is a record, since the look itself could make a starting daemon lose the lock.
 fn is_locked(home: &Home) -> bool {
-    Record::file(home).exists() && fs::File::open(lock_file(home)).is_ok_and(|lock| lock.try_lock_shared().is_err())
+    Record::file(home).exists()
+        && fs::File::open(lock_file(home)).is_ok_and(|lock| lock.try_lock_shared().is_err())
 }
 
 fn spawn(home: &Home) -> std::io::Result<Child> {
@@ -101,15 +123,26 @@ fn spawn(home: &Home) -> std::io::Result<Child> {
     }
     let mut command = Command::new(std::env::current_exe()?);
     // It serves every caller, so it must hold nothing of this one's: no keys, no folder, no pipes.
-    command.arg("serve").env_clear().env("PI_CODING_AGENT_DIR", &home.0);
+    command
+        .arg("serve")
+        .env_clear()
+        .env("PI_CODING_AGENT_DIR", &home.0);
     command.envs(std::env::var_os("SystemRoot").map(|windows| ("SystemRoot", windows)));
     command.current_dir(home.0.ancestors().last().unwrap_or(&home.0));
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(platform::open_private(&log_file)?);
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(platform::open_private(&log_file)?);
     platform::detach(&mut command);
     command.spawn()
 }
 
 fn last_logged(home: &Home) -> String {
     let log = fs::read_to_string(home.state("daemon.log")).unwrap_or_default();
-    one_line(log.lines().last().unwrap_or("nothing was logged; is the disk full?"), 300)
+    one_line(
+        log.lines()
+            .last()
+            .unwrap_or("nothing was logged; is the disk full?"),
+        300,
+    )
 }

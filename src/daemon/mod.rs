@@ -61,9 +61,21 @@ pub async fn serve(home: Home, port: u16, idle_limit: Duration) -> io::Result<()
     let stop_signal = platform::stop_signal()?;
     // Listening before the record exists, so that whoever reads it can connect.
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
-    let record = Record::new(format!("http://{}", listener.local_addr()?), secret::new_token());
-    platform::write_atomically(&Record::file(&home), &serde_json::to_vec(&record)?, Durability::Disposable)?;
-    tracing::info!(url = record.url, pid = record.pid, version = record.version, "listening");
+    let record = Record::new(
+        format!("http://{}", listener.local_addr()?),
+        secret::new_token(),
+    );
+    platform::write_atomically(
+        &Record::file(&home),
+        &serde_json::to_vec(&record)?,
+        Durability::Disposable,
+    )?;
+    tracing::info!(
+        url = record.url,
+        pid = record.pid,
+        version = record.version,
+        "listening"
+    );
 
     let daemon = Arc::new(Daemon {
         engine: Engine::new(&home),
@@ -77,8 +89,8 @@ pub async fn serve(home: Home, port: u16, idle_limit: Duration) -> io::Result<()
     });
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let closing = CancellationToken::new();
-    let server =
-        axum::serve(listener, routes::router(daemon.clone())).with_graceful_shutdown(closing.clone().cancelled_owned());
+    let server = axum::serve(listener, routes::router(daemon.clone()))
+        .with_graceful_shutdown(closing.clone().cancelled_owned());
     let server = tokio::spawn(server.into_future());
     tokio::select! {
         () = daemon.keep_house(idle_limit) => {}
@@ -114,7 +126,10 @@ impl Daemon {
             }
             let idle = self.last_active.lock().unwrap().elapsed();
             self.sessions.prune();
-            self.asked.lock().unwrap().retain(|_, waiter| !waiter.is_closed());
+            self.asked
+                .lock()
+                .unwrap()
+                .retain(|_, waiter| !waiter.is_closed());
             if idle > OCR_KEPT_LOADED {
                 self.engine.rest();
             }

@@ -30,8 +30,16 @@ pub struct Record {
 
 impl Record {
     pub(super) fn new(url: String, token: String) -> Self {
-        let built = crate::hosts::Binary::current().map(|binary| binary.modified_ns).unwrap_or_default();
-        Self { url, token, pid: std::process::id(), version: env!("CARGO_PKG_VERSION").into(), built }
+        let built = crate::hosts::Binary::current()
+            .map(|binary| binary.modified_ns)
+            .unwrap_or_default();
+        Self {
+            url,
+            token,
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            built,
+        }
     }
 
     pub(super) fn file(home: &Home) -> PathBuf {
@@ -46,7 +54,11 @@ impl Record {
     pub(super) fn is_older_than(&self, other: &Self) -> bool {
         let age = |record: &Self| -> (Vec<u64>, u128) {
             (
-                record.version.split(['.', '-']).map_while(|part| part.parse().ok()).collect(),
+                record
+                    .version
+                    .split(['.', '-'])
+                    .map_while(|part| part.parse().ok())
+                    .collect(),
                 record.built.parse().unwrap_or(0),
             )
         };
@@ -168,12 +180,23 @@ pub(super) struct PiUsage {
 
 impl PiUsage {
     pub fn of(usage: Usage, model: &str) -> Option<Self> {
-        let Usage { input_tokens: input, output_tokens: output, input_cost, output_cost, .. } = usage;
+        let Usage {
+            input_tokens: input,
+            output_tokens: output,
+            input_cost,
+            output_cost,
+            ..
+        } = usage;
         let (provider, model) = model.split_once('/').filter(|_| input + output > 0)?;
         let usage = serde_json::json!({
             "input": input, "output": output, "cacheRead": 0, "cacheWrite": 0, "totalTokens": input + output,
             "cost": {"input": input_cost, "output": output_cost, "cacheRead": 0, "cacheWrite": 0, "total": input_cost + output_cost},
         });
-        Some(Self { kind: "vision-handoff", provider: provider.into(), model: model.into(), usage })
+        Some(Self {
+            kind: "vision-handoff",
+            provider: provider.into(),
+            model: model.into(),
+            usage,
+        })
     }
 }

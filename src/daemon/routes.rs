@@ -41,8 +41,14 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route("/v1/hooks/message_end", hook(hooks::message_end))
         .route("/v1/hooks/tool_result", hook(hooks::message_end))
         .route("/v1/hooks/context", hook(hooks::context))
-        .route("/v1/hooks/cancel", post(|daemon, body| cancel(daemon, body, false)))
-        .route("/v1/hooks/shutdown", post(|daemon, body| cancel(daemon, body, true)))
+        .route(
+            "/v1/hooks/cancel",
+            post(|daemon, body| cancel(daemon, body, false)),
+        )
+        .route(
+            "/v1/hooks/shutdown",
+            post(|daemon, body| cancel(daemon, body, true)),
+        )
         .route("/v1/vision/{command}", named(commands::run))
         .route("/v1/tools/{tool}", named(hooks::tool))
         .route("/v1/answers/{id}", post(answer))
@@ -56,7 +62,11 @@ fn refuse(status: StatusCode, message: impl ToString) -> Refusal {
 }
 
 /// Runs before any body is read.
-async fn guard(State(daemon): Shared, request: HttpRequest, next: Next) -> Result<Response, Refusal> {
+async fn guard(
+    State(daemon): Shared,
+    request: HttpRequest,
+    next: Next,
+) -> Result<Response, Refusal> {
     admit(&daemon, &request)?;
     Ok(next.run(request).await)
 }
@@ -65,21 +75,34 @@ fn admit(daemon: &Daemon, request: &HttpRequest) -> Result<(), Refusal> {
     let header = |name| request.headers().get(name);
     let port = daemon.record.url.rsplit(':').next().unwrap_or_default();
     // A web page can reach loopback, but not without an Origin or a Host of its own.
-    let is_ours = header(header::HOST)
-        .is_some_and(|host| ["127.0.0.1", "localhost"].iter().any(|name| *host == format!("{name}:{port}")));
+    let is_ours = header(header::HOST).is_some_and(|host| {
+        ["127.0.0.1", "localhost"]
+            .iter()
+            .any(|name| *host == format!("{name}:{port}"))
+    });
     if !is_ours || header(header::ORIGIN).is_some() {
-        return Err(refuse(StatusCode::FORBIDDEN, "requests from browsers and for other hosts are refused"));
+        return Err(refuse(
+            StatusCode::FORBIDDEN,
+            "requests from browsers and for other hosts are refused",
+        ));
     }
     if request.uri().path() != "/healthz" {
         if !bearer_matches(
             header(header::AUTHORIZATION).map(|value| value.as_bytes()),
             &sha256_hex(&daemon.record.token),
         ) {
-            return Err(refuse(StatusCode::UNAUTHORIZED, "send the token in daemon.json as a bearer token"));
+            return Err(refuse(
+                StatusCode::UNAUTHORIZED,
+                "send the token in daemon.json as a bearer token",
+            ));
         }
-        let length = header(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        let length = header(header::CONTENT_LENGTH)
+            .and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
         if length.is_some_and(|length| length > MAX_BODY_BYTES) {
-            return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "the request is over the limit of 256 MiB"));
+            return Err(refuse(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "the request is over the limit of 256 MiB",
+            ));
         }
         daemon.touch();
     }
@@ -87,9 +110,13 @@ fn admit(daemon: &Daemon, request: &HttpRequest) -> Result<(), Refusal> {
 }
 
 fn parse<E: DeserializeOwned + Default>(body: &[u8]) -> Result<Request<E>, Refusal> {
-    let request: Request<E> = serde_json::from_slice(body).map_err(|error| refuse(StatusCode::BAD_REQUEST, error))?;
+    let request: Request<E> =
+        serde_json::from_slice(body).map_err(|error| refuse(StatusCode::BAD_REQUEST, error))?;
     if !request.cwd.is_absolute() {
-        return Err(refuse(StatusCode::BAD_REQUEST, "cwd must be an absolute path"));
+        return Err(refuse(
+            StatusCode::BAD_REQUEST,
+            "cwd must be an absolute path",
+        ));
     }
     Ok(request)
 }
@@ -109,9 +136,15 @@ where
     E: DeserializeOwned + Default + Send + 'static,
     F: Future<Output = Reply> + Send + 'static,
 {
-    post(move |State(daemon): Shared, Path(name): Path<String>, body: Bytes| async move {
-        parse(&body).map(|request| respond(daemon, request, move |call, event| handle(call, name, event)))
-    })
+    post(
+        move |State(daemon): Shared, Path(name): Path<String>, body: Bytes| async move {
+            parse(&body).map(|request| {
+                respond(daemon, request, move |call, event| {
+                    handle(call, name, event)
+                })
+            })
+        },
+    )
 }
 
 #[derive(Deserialize)]
@@ -119,7 +152,10 @@ struct Challenge {
     challenge: Option<String>,
 }
 
-async fn health(State(daemon): Shared, Query(Challenge { challenge }): Query<Challenge>) -> Response {
+async fn health(
+    State(daemon): Shared,
+    Query(Challenge { challenge }): Query<Challenge>,
+) -> Response {
     if daemon.retiring.is_cancelled() {
         return refuse(StatusCode::SERVICE_UNAVAILABLE, "this daemon is stopping").into_response();
     }
@@ -157,20 +193,29 @@ async fn stop(State(daemon): Shared, Query(Stop { drain }): Query<Stop>) -> Json
 
 async fn cancel(State(daemon): Shared, body: Bytes, forget: bool) -> Result<Json<Value>, Refusal> {
     let id = parse::<Nothing>(&body)?.session.id;
-    daemon.sessions.find(&id).inspect(|session| session.handoff.cancel());
+    daemon
+        .sessions
+        .find(&id)
+        .inspect(|session| session.handoff.cancel());
     if forget {
         daemon.sessions.remove(&id);
     }
     Ok(Json(json!({})))
 }
 
-async fn answer(State(daemon): Shared, Path(id): Path<String>, body: Bytes) -> Result<Json<Value>, Refusal> {
+async fn answer(
+    State(daemon): Shared,
+    Path(id): Path<String>,
+    body: Bytes,
+) -> Result<Json<Value>, Refusal> {
     let waiter = daemon
         .asked
         .lock()
         .unwrap()
         .remove(&id)
         .ok_or_else(|| refuse(StatusCode::NOT_FOUND, "nobody waits for this answer"))?;
-    let _ = waiter.send(serde_json::from_slice(&body).map_err(|error| refuse(StatusCode::BAD_REQUEST, error))?);
+    let _ = waiter.send(
+        serde_json::from_slice(&body).map_err(|error| refuse(StatusCode::BAD_REQUEST, error))?,
+    );
     Ok(Json(json!({})))
 }

@@ -32,15 +32,25 @@ pub(super) struct PiSession {
 impl Sessions {
     pub fn get(&self, facts: &SessionFacts) -> Arc<PiSession> {
         let mut sessions = self.0.lock().unwrap();
-        let (session, last_used) = sessions
-            .entry(facts.id.clone())
-            .or_insert_with(|| (Arc::new(PiSession { pid: facts.pid, ..PiSession::default() }), Instant::now()));
+        let (session, last_used) = sessions.entry(facts.id.clone()).or_insert_with(|| {
+            (
+                Arc::new(PiSession {
+                    pid: facts.pid,
+                    ..PiSession::default()
+                }),
+                Instant::now(),
+            )
+        });
         *last_used = Instant::now();
         session.clone()
     }
 
     pub fn find(&self, id: &str) -> Option<Arc<PiSession>> {
-        self.0.lock().unwrap().get(id).map(|(session, _)| session.clone())
+        self.0
+            .lock()
+            .unwrap()
+            .get(id)
+            .map(|(session, _)| session.clone())
     }
 
     pub fn remove(&self, id: &str) {
@@ -48,26 +58,37 @@ impl Sessions {
     }
 
     pub fn all(&self) -> Vec<Arc<PiSession>> {
-        self.0.lock().unwrap().values().map(|(session, _)| session.clone()).collect()
+        self.0
+            .lock()
+            .unwrap()
+            .values()
+            .map(|(session, _)| session.clone())
+            .collect()
     }
 
     pub fn cancel_all(&self) {
-        self.all().iter().for_each(|session| session.handoff.cancel());
+        self.all()
+            .iter()
+            .for_each(|session| session.handoff.cancel());
     }
 
     /// Drops the sessions whose Pi was killed, and those of other clients once they fall silent.
     pub fn prune(&self) {
-        self.0.lock().unwrap().retain(|_, (session, last_used)| match session.pid.and_then(platform::is_running) {
-            Some(true) => true,
-            // It may be running where we cannot see it, such as in a container.
-            Some(false) => last_used.elapsed() < IDLE_LIMIT / 10,
-            None => last_used.elapsed() < IDLE_LIMIT * 6,
+        self.0.lock().unwrap().retain(|_, (session, last_used)| {
+            match session.pid.and_then(platform::is_running) {
+                Some(true) => true,
+                // It may be running where we cannot see it, such as in a container.
+                Some(false) => last_used.elapsed() < IDLE_LIMIT / 10,
+                None => last_used.elapsed() < IDLE_LIMIT * 6,
+            }
         });
     }
 
     /// An in-memory library is the one thing that Pi could not restore.
     pub fn hold_a_library(&self) -> bool {
-        self.all().iter().any(|session| session.scratch_library.get().is_some())
+        self.all()
+            .iter()
+            .any(|session| session.scratch_library.get().is_some())
     }
 }
 

@@ -7,11 +7,21 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Entry {
     /// A cached answer. `key` is a digest: neither the image nor the question is stored.
-    Answer { key: String, text: String, model: String, notes: Vec<String>, time: String },
+    Answer {
+        key: String,
+        text: String,
+        model: String,
+        notes: Vec<String>,
+        time: String,
+    },
     /// Voids the answers before it, since a session file can only grow.
     Cleared,
     /// What the TUI draws.
-    Shown { title: String, text: String, failed: bool },
+    Shown {
+        title: String,
+        text: String,
+        failed: bool,
+    },
     /// The report for a message that was already stored without one. `key` is the shim's name for that message.
     Cover { key: String, block: Block },
 }

@@ -58,14 +58,17 @@ impl Gate {
             Self::ModelSees => "bypassed: the main model takes images itself".into(),
             Self::Off => "off; /vision on turns it on".into(),
             Self::Blocked => "blocked by images.blockImages in Pi's settings".into(),
-            Self::SettingsUnreadable(cause) => format!("blocked, as images.blockImages cannot be checked: {cause}"),
+            Self::SettingsUnreadable(cause) => {
+                format!("blocked, as images.blockImages cannot be checked: {cause}")
+            }
         }
     }
 }
 
 fn is_blind(pi: &PiFacts, config: &Config) -> bool {
     let id = pi.model.split_once('/').map_or("", |(_, id)| id);
-    let is_forced = |pattern: &String| matches_pattern(pattern, &pi.model) || matches_pattern(pattern, id);
+    let is_forced =
+        |pattern: &String| matches_pattern(pattern, &pi.model) || matches_pattern(pattern, id);
     !pi.takes_images || config.force_for_models.iter().any(is_forced)
 }
 
@@ -78,6 +81,10 @@ fn blocked_in_settings(pi: &PiFacts, caller: &Caller) -> Result<bool> {
             .map(|value| !(value.is_null() || *value == false || *value == 0 || *value == "")))
     };
     let global = setting(caller.home.0.join("settings.json"))?;
-    let project = if pi.project_trusted { setting(caller.cwd.join(".pi/settings.json"))? } else { None };
+    let project = if pi.project_trusted {
+        setting(caller.cwd.join(".pi/settings.json"))?
+    } else {
+        None
+    };
     Ok(project.or(global).unwrap_or(false))
 }

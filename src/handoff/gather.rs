@@ -32,10 +32,18 @@ pub struct Attachment {
 
 impl Attachment {
     pub fn to_picture(&self, limits: &Limits) -> Result<Arc<Picture>> {
-        let data =
-            self.data.strip_prefix("data:").and_then(|url| url.split_once(',')).map_or(&*self.data, |(_, data)| data);
+        let data = self
+            .data
+            .strip_prefix("data:")
+            .and_then(|url| url.split_once(','))
+            .map_or(&*self.data, |(_, data)| data);
         let bytes = base64_simd::forgiving_decode_to_vec(data.as_bytes());
-        Picture::check(bytes.map_err(|_| Code::InvalidImage.because("The image data is not base64"))?.into(), limits)
+        Picture::check(
+            bytes
+                .map_err(|_| Code::InvalidImage.because("The image data is not base64"))?
+                .into(),
+            limits,
+        )
     }
 }
 
@@ -72,36 +80,66 @@ pub(super) struct Item {
 }
 
 /// At most `allowance` of the items are to be read.
-pub(super) async fn gather(context: &Arc<Context>, message: Message, allowance: usize) -> (Vec<Item>, Question) {
-    let Message { text, images, origin } = message;
+pub(super) async fn gather(
+    context: &Arc<Context>,
+    message: Message,
+    allowance: usize,
+) -> (Vec<Item>, Question) {
+    let Message {
+        text,
+        images,
+        origin,
+    } = message;
     let (text, mut files) = without_pi_markup(&text);
     match &origin {
         Origin::Tool { name, .. } if !is_allowed_tool(context, name) => {
             return (Vec::new(), question(&text, &[], context));
         }
-        Origin::Tool { name, path } => files = path.iter().filter(|_| name == "read").cloned().collect(),
+        Origin::Tool { name, path } => {
+            files = path.iter().filter(|_| name == "read").cloned().collect()
+        }
         Origin::User | Origin::Other => {}
     }
     // Pi leaves out what it cannot decode, and then names and images no longer pair up.
-    let originals =
-        if files.len() == images.len() { files.into_iter().map(Some).collect() } else { vec![None; images.len()] };
+    let originals = if files.len() == images.len() {
+        files.into_iter().map(Some).collect()
+    } else {
+        vec![None; images.len()]
+    };
     let attached = images.into_iter().zip(originals).enumerate();
-    let attached = join_all(attached.map(|(index, (image, file))| attachment(context, &origin, index, image, file)));
+    let attached = join_all(
+        attached.map(|(index, (image, file))| attachment(context, &origin, index, image, file)),
+    );
 
     let scanning = {
         let (context, is_typed) = (context.clone(), matches!(origin, Origin::User));
         run_blocking(move || {
-            let mentions = if is_typed { mentions::find(&text, &context.caller) } else { Vec::new() };
-            Ok((question(&text, &mentions, &context), mentioned(&context, &text, mentions, allowance)))
+            let mentions = if is_typed {
+                mentions::find(&text, &context.caller)
+            } else {
+                Vec::new()
+            };
+            Ok((
+                question(&text, &mentions, &context),
+                mentioned(&context, &text, mentions, allowance),
+            ))
         })
     };
     let (attached, scanned) = tokio::join!(attached, scanning);
-    let (question, mentioned) = scanned.unwrap_or_else(|_| (question("", &[], context), Vec::new()));
-    (each_once(attached.into_iter().chain(mentioned), allowance), question)
+    let (question, mentioned) =
+        scanned.unwrap_or_else(|_| (question("", &[], context), Vec::new()));
+    (
+        each_once(attached.into_iter().chain(mentioned), allowance),
+        question,
+    )
 }
 
 fn is_allowed_tool(context: &Context, name: &str) -> bool {
-    context.config.tool_image_allowlist.iter().any(|pattern| matches_pattern(pattern, name))
+    context
+        .config
+        .tool_image_allowlist
+        .iter()
+        .any(|pattern| matches_pattern(pattern, name))
 }
 
 /// The user's own words, and the images that `pi -p @file` attached. Text files and skills are neither.
@@ -111,17 +149,32 @@ fn without_pi_markup(text: &str) -> (String, Vec<String>) {
     let is_note = |line: &str| line.starts_with("[Image") && line.ends_with(']');
     // Piped input comes first, with nothing between it and the tags.
     let tag_at = |rest: &str, at: usize| {
-        ["file", "skill"]
-            .into_iter()
-            .find(|tag| rest[at + 1..].strip_prefix(tag).is_some_and(|it| it.starts_with(" name=\"")))
+        ["file", "skill"].into_iter().find(|tag| {
+            rest[at + 1..]
+                .strip_prefix(tag)
+                .is_some_and(|it| it.starts_with(" name=\""))
+        })
     };
-    while let Some((at, tag)) = rest.match_indices('<').find_map(|(at, _)| Some((at, tag_at(rest, at)?))) {
-        let Some((name, after)) = rest[at + format!("<{tag} name=\"").len()..].split_once("\">") else { break };
+    while let Some((at, tag)) = rest
+        .match_indices('<')
+        .find_map(|(at, _)| Some((at, tag_at(rest, at)?)))
+    {
+        let Some((name, after)) = rest[at + format!("<{tag} name=\"").len()..].split_once("\">")
+        else {
+            break;
+        };
         // A text file's own content may mention the closing tag, but hardly on a line by itself.
-        let closing = if after.starts_with('\n') { format!("\n</{tag}>") } else { format!("</{tag}>") };
-        let Some((content, after)) = after.split_once(&closing) else { break };
+        let closing = if after.starts_with('\n') {
+            format!("\n</{tag}>")
+        } else {
+            format!("</{tag}>")
+        };
+        let Some((content, after)) = after.split_once(&closing) else {
+            break;
+        };
         words.extend([&rest[..at], "\n"]);
-        if content.starts_with("[Image omitted") || (content.starts_with('\n') && has_image_extension(Path::new(name)))
+        if content.starts_with("[Image omitted")
+            || (content.starts_with('\n') && has_image_extension(Path::new(name)))
         {
             words.push_str(&format!("@\"{name}\" "));
         } else if !content.starts_with('\n') {
@@ -129,7 +182,10 @@ fn without_pi_markup(text: &str) -> (String, Vec<String>) {
         }
         rest = after.trim_start();
     }
-    words.extend(rest.split_inclusive('\n').filter(|line| !is_note(line.trim_end())));
+    words.extend(
+        rest.split_inclusive('\n')
+            .filter(|line| !is_note(line.trim_end())),
+    );
     (words, images)
 }
 
@@ -143,8 +199,15 @@ fn question(text: &str, mentions: &[Mention], context: &Context) -> Question {
         kept + &text[from..]
     };
     // A file's name says nothing of the user's language, and a clipboard file's is random.
-    let language = context.config.language.unwrap_or_else(|| Question::language_of(&without(|_| true)));
-    Question::new(&without(|mention| mention.is_clipboard), Some(language), Purpose::Handoff)
+    let language = context
+        .config
+        .language
+        .unwrap_or_else(|| Question::language_of(&without(|_| true)));
+    Question::new(
+        &without(|mention| mention.is_clipboard),
+        Some(language),
+        Purpose::Handoff,
+    )
 }
 
 async fn attachment(
@@ -155,26 +218,40 @@ async fn attachment(
     file: Option<String>,
 ) -> Item {
     let source = match (origin, &file) {
-        (Origin::Tool { name, .. }, _) => Source::Tool { name: name.clone(), path: file.clone() },
+        (Origin::Tool { name, .. }, _) => Source::Tool {
+            name: name.clone(),
+            path: file.clone(),
+        },
         (_, Some(file)) => Source::File(file.clone()),
         (_, None) => Source::Attachment(index + 1),
     };
     let shared = context.clone();
     let loaded = run_blocking(move || {
-        let path = file.and_then(|file| Finder::new(&shared.caller).locate(file.trim_start_matches('@'))?.ok());
+        let path = file.and_then(|file| {
+            Finder::new(&shared.caller)
+                .locate(file.trim_start_matches('@'))?
+                .ok()
+        });
         let original = path.and_then(|path| Some((shared.open(&path).ok()?, path)));
         Ok((image.to_picture(&shared.config.limits)?, original))
     });
     let (picture, path) = match loaded.await {
         // Pi shrinks what it reads; the file has the detail, if it still shows the same thing.
         Ok((copy, Some((original, path))))
-            if original.sha256() == copy.sha256() || likeness::is_rendition(&original, &copy).await =>
+            if original.sha256() == copy.sha256()
+                || likeness::is_rendition(&original, &copy).await =>
         {
             (Ok(original), Some(path))
         }
         other => (other.map(|(copy, _)| copy), None),
     };
-    Item { sources: vec![source], view: picture.map(|it| context.view(it)), path, held: Some(index), is_skipped: false }
+    Item {
+        sources: vec![source],
+        view: picture.map(|it| context.view(it)),
+        path,
+        held: Some(index),
+        is_skipped: false,
+    }
 }
 
 /// Opens no more files than can be read, however many are named.
@@ -185,14 +262,35 @@ fn mentioned(context: &Context, text: &str, mentions: Vec<Mention>, allowance: u
         .filter(|mention| mention.is_clipboard || context.config.auto_detect_local_paths)
         .filter(|mention| seen.insert(mention.file.clone().map_err(|failure| failure.message)));
     let mut opened = 0;
-    let load = |Mention { span, file, is_clipboard }| {
-        let is_paste = is_clipboard && file.as_ref().is_ok_and(|path| is_in_temp_dir(path, context));
-        let open =
-            |path: &Path| if is_paste { Picture::open(path, &context.config.limits) } else { context.open(path) };
-        let picture =
-            file.clone().and_then(|path| if opened < allowance { open(&path) } else { Err(over_the_limit(context)) });
+    let load = |Mention {
+                    span,
+                    file,
+                    is_clipboard,
+                }| {
+        let is_paste = is_clipboard
+            && file
+                .as_ref()
+                .is_ok_and(|path| is_in_temp_dir(path, context));
+        let open = |path: &Path| {
+            if is_paste {
+                Picture::open(path, &context.config.limits)
+            } else {
+                context.open(path)
+            }
+        };
+        let picture = file.clone().and_then(|path| {
+            if opened < allowance {
+                open(&path)
+            } else {
+                Err(over_the_limit(context))
+            }
+        });
         opened += usize::from(picture.is_ok());
-        let source = if is_paste { Source::Clipboard } else { Source::File(text[span].to_owned()) };
+        let source = if is_paste {
+            Source::Clipboard
+        } else {
+            Source::File(text[span].to_owned())
+        };
         Item {
             sources: vec![source],
             view: picture.map(|it| context.view(it)),
@@ -201,10 +299,20 @@ fn mentioned(context: &Context, text: &str, mentions: Vec<Mention>, allowance: u
             is_skipped: false,
         }
     };
-    let mut items: Vec<Item> = mentions.by_ref().take(allowance + MAX_NAMED).map(load).collect();
+    let mut items: Vec<Item> = mentions
+        .by_ref()
+        .take(allowance + MAX_NAMED)
+        .map(load)
+        .collect();
     if let more @ 1.. = mentions.count() {
         let sources = vec![Source::File(format!("{more} more paths in the message"))];
-        items.push(Item { sources, view: Err(over_the_limit(context)), path: None, held: None, is_skipped: false });
+        items.push(Item {
+            sources,
+            view: Err(over_the_limit(context)),
+            path: None,
+            held: None,
+            is_skipped: false,
+        });
     }
     items
 }
@@ -213,19 +321,32 @@ fn mentioned(context: &Context, text: &str, mentions: Vec<Mention>, allowance: u
 fn is_in_temp_dir(path: &Path, context: &Context) -> bool {
     let real = |path: &Path| dunce::canonicalize(path).ok();
     let temp_dir = real(Path::new(context.caller.var("TMPDIR").unwrap_or("/tmp")));
-    real(path).is_some_and(|file| file.parent() == temp_dir.as_deref() && file.file_name() == path.file_name())
+    real(path).is_some_and(|file| {
+        file.parent() == temp_dir.as_deref() && file.file_name() == path.file_name()
+    })
 }
 
 pub fn over_the_limit(context: &Context) -> crate::error::Failure {
-    Code::Skipped.because(format!("Skipped: only {} images are read at a time", context.config.max_images_per_turn))
+    Code::Skipped.because(format!(
+        "Skipped: only {} images are read at a time",
+        context.config.max_images_per_turn
+    ))
 }
 
 fn each_once(items: impl Iterator<Item = Item>, mut allowance: usize) -> Vec<Item> {
     let mut distinct: Vec<Item> = Vec::new();
     for mut item in items {
-        let hash = |item: &Item| item.view.as_ref().ok().map(|view| view.picture().sha256().to_owned());
+        let hash = |item: &Item| {
+            item.view
+                .as_ref()
+                .ok()
+                .map(|view| view.picture().sha256().to_owned())
+        };
         let wanted = hash(&item);
-        if let Some(first) = distinct.iter_mut().find(|other| wanted.is_some() && hash(other) == wanted) {
+        if let Some(first) = distinct
+            .iter_mut()
+            .find(|other| wanted.is_some() && hash(other) == wanted)
+        {
             first.sources.append(&mut item.sources);
             first.path = first.path.take().or(item.path);
             continue;

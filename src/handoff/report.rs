@@ -40,7 +40,11 @@ pub struct PictureFacts {
 impl From<&View> for PictureFacts {
     fn from(view: &View) -> Self {
         let picture = view.picture();
-        Self { sha256: picture.sha256().into(), size: picture.size(), crop: view.crop().map(|crop| crop.to_string()) }
+        Self {
+            sha256: picture.sha256().into(),
+            size: picture.size(),
+            crop: view.crop().map(|crop| crop.to_string()),
+        }
     }
 }
 
@@ -117,8 +121,10 @@ fn labels(language: Language) -> &'static Labels {
 
 pub fn render(sections: &[Section], language: Language) -> String {
     let labels = labels(language);
-    let rendered: Vec<String> =
-        (1..).zip(sections).map(|(number, section)| section.render(number, sections.len(), labels)).collect();
+    let rendered: Vec<String> = (1..)
+        .zip(sections)
+        .map(|(number, section)| section.render(number, sections.len(), labels))
+        .collect();
     framed(&rendered.join("\n\n"), labels)
 }
 
@@ -136,9 +142,15 @@ pub fn headline(sections: &[Section]) -> String {
         }
         Err(failure) => format!("{} (not read: {})", section.source(&ENGLISH), failure.code),
     };
-    let read = sections.iter().filter(|section| section.outcome.is_ok()).count();
+    let read = sections
+        .iter()
+        .filter(|section| section.outcome.is_ok())
+        .count();
     let listed: Vec<String> = sections.iter().map(describe).collect();
-    one_line(&format!("Read {}: {}", count(read, "image"), listed.join(", ")), 200)
+    one_line(
+        &format!("Read {}: {}", count(read, "image"), listed.join(", ")),
+        200,
+    )
 }
 
 fn framed(body: &str, labels: &Labels) -> String {
@@ -155,16 +167,30 @@ impl Section {
             Source::Attachment(number) => format!("{} {number}", labels.attachment),
             Source::Clipboard => labels.clipboard.into(),
             Source::File(path) => path.clone(),
-            Source::Tool { name, path: Some(path) } => format!("{} {name}: {path}", labels.tool),
+            Source::Tool {
+                name,
+                path: Some(path),
+            } => format!("{} {name}: {path}", labels.tool),
             Source::Tool { name, path: None } => format!("{} {name}", labels.tool),
             Source::Recalled => labels.recalled.into(),
         };
-        one_line(&self.sources.iter().map(name).collect::<Vec<_>>().join(", "), 2000)
+        one_line(
+            &self.sources.iter().map(name).collect::<Vec<_>>().join(", "),
+            2000,
+        )
     }
 
     fn render(&self, number: usize, total: usize, labels: &Labels) -> String {
-        let mut fields = vec![(labels.source, self.source(labels)), (labels.number, format!("{number}/{total}"))];
-        for PictureFacts { sha256, size: (width, height), crop } in &self.pictures {
+        let mut fields = vec![
+            (labels.source, self.source(labels)),
+            (labels.number, format!("{number}/{total}")),
+        ];
+        for PictureFacts {
+            sha256,
+            size: (width, height),
+            crop,
+        } in &self.pictures
+        {
             fields.push((labels.hash, format!("sha256:{}", &sha256[..SHORT_HASH_LEN])));
             fields.push((labels.size, format!("{width}x{height}")));
             fields.extend(crop.clone().map(|crop| (labels.crop, crop)));
@@ -177,11 +203,20 @@ impl Section {
             }
             Err(failure) => {
                 fields.push((labels.code, failure.code.to_string()));
-                (if failure.code == Code::Skipped { labels.skipped } else { labels.failure }, failure.message.clone())
+                (
+                    if failure.code == Code::Skipped {
+                        labels.skipped
+                    } else {
+                        labels.failure
+                    },
+                    failure.message.clone(),
+                )
             }
         };
-        let fields: String =
-            fields.iter().map(|(label, value)| format!("{label}{}\n", one_line(value, 2000))).collect();
+        let fields: String = fields
+            .iter()
+            .map(|(label, value)| format!("{label}{}\n", one_line(value, 2000)))
+            .collect();
         format!("{heading}\n{}", defused(&(fields + &text)))
     }
 }
@@ -190,16 +225,26 @@ impl Section {
 fn defused(text: &str) -> String {
     let text = printable(text);
     let opens_with = |rest: &str, words: &[&str]| {
-        let letters: String =
-            rest.chars().take(64).filter(|c| c.is_alphabetic()).flat_map(char::to_lowercase).collect();
+        let letters: String = rest
+            .chars()
+            .take(64)
+            .filter(|c| c.is_alphabetic())
+            .flat_map(char::to_lowercase)
+            .collect();
         words.iter().any(|word| letters.starts_with(word))
     };
     let mut safe = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         let rest = &text[at..];
         match c {
-            '<' if rest.starts_with("<!") && opens_with(rest, &["pivisionhandoff"]) => safe.push_str("&lt;"),
-            '[' if opens_with(rest, &["imageanalysis", "imageskipped", "图片分析", "图片已跳过"]) => {
+            '<' if rest.starts_with("<!") && opens_with(rest, &["pivisionhandoff"]) => {
+                safe.push_str("&lt;")
+            }
+            '[' if opens_with(
+                rest,
+                &["imageanalysis", "imageskipped", "图片分析", "图片已跳过"],
+            ) =>
+            {
                 safe.push_str("&#91;")
             }
             c => safe.push(c),
@@ -230,8 +275,17 @@ mod tests {
         ];
         let mut random = fastrand::Rng::with_seed(5);
         for _ in 0..2000 {
-            let mut hostile = || (0..6).map(|_| random.choice(pieces).unwrap()).collect::<String>();
-            let answer = Answer { text: hostile(), model: hostile(), notes: vec![hostile()], ..Answer::default() };
+            let mut hostile = || {
+                (0..6)
+                    .map(|_| random.choice(pieces).unwrap())
+                    .collect::<String>()
+            };
+            let answer = Answer {
+                text: hostile(),
+                model: hostile(),
+                notes: vec![hostile()],
+                ..Answer::default()
+            };
             let section = Section {
                 sources: vec![Source::File(hostile())],
                 pictures: vec![],
@@ -239,8 +293,8 @@ mod tests {
                 is_cached: false,
             };
             let report = render(&[section], Language::English);
-            let counts =
-                [OPENING, CLOSING, ENGLISH.result, CHINESE.failure, "\u{1b}"].map(|it| report.matches(it).count());
+            let counts = [OPENING, CLOSING, ENGLISH.result, CHINESE.failure, "\u{1b}"]
+                .map(|it| report.matches(it).count());
             assert_eq!(counts, [1, 1, 1, 0, 0], "{report}");
         }
     }

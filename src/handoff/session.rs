@@ -57,7 +57,10 @@ impl Default for Session {
             kept: VecDeque::new(),
             tally: Tally::default(),
         };
-        Self { state: Mutex::new(state), restored: OnceCell::new() }
+        Self {
+            state: Mutex::new(state),
+            restored: OnceCell::new(),
+        }
     }
 }
 
@@ -70,13 +73,35 @@ impl Session {
     pub async fn restore(&self, context: &Context) {
         let fold = async {
             let wanted = context.config.cache.enabled && context.config.cache.persist;
-            let stored: Option<Vec<serde_json::Value>> =
-                if wanted { context.host.ask(Ask::Entries).await } else { None };
+            let stored: Option<Vec<serde_json::Value>> = if wanted {
+                context.host.ask(Ask::Entries).await
+            } else {
+                None
+            };
             let mut state = self.state();
-            for entry in stored.into_iter().flatten().filter_map(|data| serde_json::from_value(data).ok()) {
+            for entry in stored
+                .into_iter()
+                .flatten()
+                .filter_map(|data| serde_json::from_value(data).ok())
+            {
                 match entry {
-                    Entry::Answer { key, text, model, notes, .. } => {
-                        state.remember(key, Answer { text, model, notes, ..Answer::default() }, context);
+                    Entry::Answer {
+                        key,
+                        text,
+                        model,
+                        notes,
+                        ..
+                    } => {
+                        state.remember(
+                            key,
+                            Answer {
+                                text,
+                                model,
+                                notes,
+                                ..Answer::default()
+                            },
+                            context,
+                        );
                     }
                     Entry::Cleared => state.cache.clear(),
                     Entry::Shown { .. } | Entry::Cover { .. } => {}
@@ -99,13 +124,20 @@ impl Session {
     pub fn clear_cache(&self) -> usize {
         let mut state = self.state();
         std::mem::take(&mut state.cancel).cancel();
-        state.unsaved.retain(|entry| !matches!(entry, Entry::Answer { .. }));
+        state
+            .unsaved
+            .retain(|entry| !matches!(entry, Entry::Answer { .. }));
         state.unsaved.push(Entry::Cleared);
         std::mem::replace(&mut state.cache, LruCache::unbounded()).len()
     }
 
     /// The answer, and whether it came from the cache.
-    pub async fn look(&self, context: &Context, job: Job, cancel: &CancellationToken) -> (Result<Answer>, bool) {
+    pub async fn look(
+        &self,
+        context: &Context,
+        job: Job,
+        cancel: &CancellationToken,
+    ) -> (Result<Answer>, bool) {
         let settings = &context.config.cache;
         let chain = context.chain().await;
         let key = job.key(chain);
@@ -116,23 +148,39 @@ impl Session {
                 return (Ok(answer), true);
             }
         }
-        let outcome = cancel.run_until_cancelled(context.engine.look(chain, job)).await;
-        let (outcome, usage) = outcome.unwrap_or_else(|| (Err(Failure::cancelled()), Usage::default()));
+        let outcome = cancel
+            .run_until_cancelled(context.engine.look(chain, job))
+            .await;
+        let (outcome, usage) =
+            outcome.unwrap_or_else(|| (Err(Failure::cancelled()), Usage::default()));
         self.count(usage);
 
         let mut state = self.state();
-        let failure =
-            outcome.as_ref().map_or_else(Some, |answer| answer.passed_over.first().map(|(_, failure)| failure));
+        let failure = outcome.as_ref().map_or_else(Some, |answer| {
+            answer.passed_over.first().map(|(_, failure)| failure)
+        });
         if let Some(failure) = failure.filter(|failure| failure.code != Code::Aborted) {
             state.tally.last_error = Some(failure.clone());
         }
         // Checked under the lock, or an answer could slip in just after clear-cache.
-        if let Some(answer) =
-            outcome.as_ref().ok().filter(|it| settings.enabled && it.is_final() && !cancel.is_cancelled())
+        if let Some(answer) = outcome
+            .as_ref()
+            .ok()
+            .filter(|it| settings.enabled && it.is_final() && !cancel.is_cancelled())
         {
             if settings.persist {
-                let (text, model, notes) = (answer.text.clone(), answer.model.clone(), answer.remarks().collect());
-                state.unsaved.push(Entry::Answer { key: key.clone(), text, model, notes, time: text::now() });
+                let (text, model, notes) = (
+                    answer.text.clone(),
+                    answer.model.clone(),
+                    answer.remarks().collect(),
+                );
+                state.unsaved.push(Entry::Answer {
+                    key: key.clone(),
+                    text,
+                    model,
+                    notes,
+                    time: text::now(),
+                });
             }
             state.remember(key, answer.clone(), context);
         }
@@ -152,12 +200,18 @@ impl Session {
     /// The entries that Pi has yet to store, and the usage that it has yet to count.
     pub fn take_news(&self) -> (Vec<Entry>, Usage) {
         let mut state = self.state();
-        (std::mem::take(&mut state.unsaved), std::mem::take(&mut state.unbilled))
+        (
+            std::mem::take(&mut state.unsaved),
+            std::mem::take(&mut state.unbilled),
+        )
     }
 
     pub fn tally(&self) -> Tally {
         let state = self.state();
-        Tally { cache_entries: state.cache.len(), ..state.tally.clone() }
+        Tally {
+            cache_entries: state.cache.len(),
+            ..state.tally.clone()
+        }
     }
 
     pub fn keep(&self, picture: &Arc<Picture>, path: Option<PathBuf>) {
@@ -172,11 +226,19 @@ impl Session {
     }
 
     pub fn kept_by_hash(&self, hash: &str) -> Option<Arc<Picture>> {
-        self.state().kept.iter().find(|(picture, _)| picture.sha256().starts_with(hash)).map(|kept| kept.0.clone())
+        self.state()
+            .kept
+            .iter()
+            .find(|(picture, _)| picture.sha256().starts_with(hash))
+            .map(|kept| kept.0.clone())
     }
 
     pub fn kept_by_path(&self, wanted: &Path) -> Option<Arc<Picture>> {
-        self.state().kept.iter().find(|(_, path)| path.as_deref() == Some(wanted)).map(|kept| kept.0.clone())
+        self.state()
+            .kept
+            .iter()
+            .find(|(_, path)| path.as_deref() == Some(wanted))
+            .map(|kept| kept.0.clone())
     }
 }
 

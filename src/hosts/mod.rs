@@ -31,7 +31,10 @@ pub const PI_SHIM: Bundle = Bundle(&[
 pub const SKILL: Bundle = Bundle(&[("SKILL.md", include_str!("skill/SKILL.md"))]);
 pub const ASTRBOT_PLUGIN: Bundle = Bundle(&[
     ("metadata.yaml", include_str!("astrbot/metadata.yaml")),
-    ("_conf_schema.json", include_str!("astrbot/_conf_schema.json")),
+    (
+        "_conf_schema.json",
+        include_str!("astrbot/_conf_schema.json"),
+    ),
     ("guards.py", include_str!("astrbot/guards.py")),
     ("pictures.py", include_str!("astrbot/pictures.py")),
     ("main.py", include_str!("astrbot/main.py")),
@@ -48,28 +51,51 @@ pub struct Binary {
 impl Binary {
     pub fn current() -> io::Result<Self> {
         let path = std::env::current_exe()?;
-        let modified = fs::metadata(&path)?.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-        Ok(Self { path, modified_ns: modified.as_nanos().to_string() })
+        let modified = fs::metadata(&path)?
+            .modified()?
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        Ok(Self {
+            path,
+            modified_ns: modified.as_nanos().to_string(),
+        })
     }
 }
 
 impl Bundle {
     /// A file of the same name that is not ours is kept beside it, as `NAME.bak`.
     pub fn install(&self, folder: &Path) -> Result<()> {
-        self.0.iter().try_for_each(|(name, content)| write(&folder.join(name), content))
+        self.0
+            .iter()
+            .try_for_each(|(name, content)| write(&folder.join(name), content))
     }
 
     pub fn is_current(&self, folder: &Path) -> bool {
-        self.0.iter().all(|(name, content)| fs::read_to_string(folder.join(name)).is_ok_and(|found| found == *content))
+        self.0.iter().all(|(name, content)| {
+            fs::read_to_string(folder.join(name)).is_ok_and(|found| found == *content)
+        })
     }
 
     /// Removes our files only. Returns whether there were any.
     pub fn uninstall(&self, folder: &Path) -> Result<bool> {
-        let files = self.0.iter().map(|(name, _)| *name).chain([MANIFEST]).map(|name| folder.join(name));
+        let files = self
+            .0
+            .iter()
+            .map(|(name, _)| *name)
+            .chain([MANIFEST])
+            .map(|name| folder.join(name));
         let ours: Vec<PathBuf> = files.filter(|file| is_ours(file)).collect();
         for file in &ours {
-            let restore = || if backup_of(file).exists() { fs::rename(backup_of(file), file) } else { Ok(()) };
-            fs::remove_file(file).and_then(|()| restore()).map_err(|error| Failure::storage(file, error))?;
+            let restore = || {
+                if backup_of(file).exists() {
+                    fs::rename(backup_of(file), file)
+                } else {
+                    Ok(())
+                }
+            };
+            fs::remove_file(file)
+                .and_then(|()| restore())
+                .map_err(|error| Failure::storage(file, error))?;
         }
         // Fails, rightly, if anything else is in it.
         let _ = fs::remove_dir(folder);
@@ -98,7 +124,13 @@ pub fn install_pi_shim(folder: &Path, tools: impl Serialize) -> Result<()> {
 }
 
 fn write(file: &Path, content: &str) -> Result<()> {
-    let keep_foreign = || if file.exists() && !is_ours(file) { fs::rename(file, backup_of(file)) } else { Ok(()) };
+    let keep_foreign = || {
+        if file.exists() && !is_ours(file) {
+            fs::rename(file, backup_of(file))
+        } else {
+            Ok(())
+        }
+    };
     keep_foreign()
         .and_then(|()| platform::write_atomically(file, content.as_bytes(), Durability::Disposable))
         .map_err(|error| Failure::storage(file, error))

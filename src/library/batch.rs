@@ -71,15 +71,26 @@ struct Group {
 
 pub async fn read(context: &Arc<Context>, library: &Library, request: Request) -> Result<Summary> {
     let readers = Readers::new(context, library, &request).await?;
-    let run = library.run(|connection| store::begin_run(connection)).await?;
-    let mut summary = Summary { run_id: Id::Run(run).to_string(), ..Summary::default() };
+    let run = library
+        .run(|connection| store::begin_run(connection))
+        .await?;
+    let mut summary = Summary {
+        run_id: Id::Run(run).to_string(),
+        ..Summary::default()
+    };
     context.host.progress("Looking through the files", 0, 0);
     let groups = group_files(context, request.paths, run, &readers, &mut summary).await?;
     let mut unread = settle_known(library, groups, &mut summary).await?;
 
     if request.limit.is_none() && unread.len() > MAX_UNASKED {
-        let cause = format!("{} pictures are unread and each is billed; nothing was sent", unread.len());
-        return Err(Code::BadArgument.with_fix(cause, format!("To read more than {MAX_UNASKED}, pass a limit.")));
+        let cause = format!(
+            "{} pictures are unread and each is billed; nothing was sent",
+            unread.len()
+        );
+        return Err(Code::BadArgument.with_fix(
+            cause,
+            format!("To read more than {MAX_UNASKED}, pass a limit."),
+        ));
     }
     unread.truncate(request.limit.unwrap_or(MAX_UNASKED));
     read_unread(context, unread, &mut summary).await;
@@ -98,24 +109,51 @@ impl Readers {
         // Hours of OCR are not what someone who chose a model wants from its outage.
         let chain = context.chain().await.without_last_resort();
         let reader = |earlier| {
-            let question = Question::new(&request.question, context.config.language, Purpose::Library { earlier });
-            Arc::new(Reader::new(context, library, chain.clone(), question, request.force))
+            let question = Question::new(
+                &request.question,
+                context.config.language,
+                Purpose::Library { earlier },
+            );
+            Arc::new(Reader::new(
+                context,
+                library,
+                chain.clone(),
+                question,
+                request.force,
+            ))
         };
         let earlier = match request.follows_up {
             None => None,
-            Some(id @ Id::Result(row)) => {
-                Some(library.run(move |it| store::by_id(it, row)).await?.ok_or(id.unknown())?)
-            }
+            Some(id @ Id::Result(row)) => Some(
+                library
+                    .run(move |it| store::by_id(it, row))
+                    .await?
+                    .ok_or(id.unknown())?,
+            ),
             Some(run) => {
-                return Err(Code::BadArgument.because(format!("{run} is a whole run; a follow-up needs one res_ id")));
+                return Err(Code::BadArgument.because(format!(
+                    "{run} is a whole run; a follow-up needs one res_ id"
+                )));
             }
         };
-        let follow_up = earlier.map(|stored| (stored.sha256, reader(Some((stored.question, stored.answer.text)))));
-        Ok(Self { usual: reader(None), follow_up })
+        let follow_up = earlier.map(|stored| {
+            (
+                stored.sha256,
+                reader(Some((stored.question, stored.answer.text))),
+            )
+        });
+        Ok(Self {
+            usual: reader(None),
+            follow_up,
+        })
     }
 
     fn for_picture(&self, sha256: &str) -> Arc<Reader> {
-        self.follow_up.as_ref().filter(|(about, _)| about == sha256).map_or(&self.usual, |(_, reader)| reader).clone()
+        self.follow_up
+            .as_ref()
+            .filter(|(about, _)| about == sha256)
+            .map_or(&self.usual, |(_, reader)| reader)
+            .clone()
     }
 }
 
@@ -129,16 +167,25 @@ async fn group_files(
     let context = context.clone();
     let (walk, checked) = run_blocking(move || {
         let walk = walk(&paths, &context);
-        let check =
-            |path: &PathBuf| context.open(path).map(|it| (it.sha256().to_owned(), (it.byte_len() / 1024) as u32));
+        let check = |path: &PathBuf| {
+            context
+                .open(path)
+                .map(|it| (it.sha256().to_owned(), (it.byte_len() / 1024) as u32))
+        };
         let checked: Vec<_> = walk.files.par_iter().map(check).collect();
         Ok((walk, checked))
     })
     .await?;
     summary.total = walk.files.len() + walk.failures.len();
     summary.ignored = walk.ignored;
-    summary.missing = walk.missing.iter().map(|path| path.display().to_string()).collect();
-    walk.failures.into_iter().for_each(|(path, failure)| summary.fail(&path, failure));
+    summary.missing = walk
+        .missing
+        .iter()
+        .map(|path| path.display().to_string())
+        .collect();
+    walk.failures
+        .into_iter()
+        .for_each(|(path, failure)| summary.fail(&path, failure));
 
     let mut groups: Vec<Group> = Vec::new();
     let mut places = HashMap::new();
@@ -155,7 +202,10 @@ async fn group_files(
                     });
                     groups.len() - 1
                 });
-                groups[place].sightings.push(Sighting { path, run_and_position: Some((run, position)) });
+                groups[place].sightings.push(Sighting {
+                    path,
+                    run_and_position: Some((run, position)),
+                });
             }
         }
     }
@@ -163,7 +213,11 @@ async fn group_files(
 }
 
 /// Files the groups that have an answer under this run, and returns the others.
-async fn settle_known(library: &Library, groups: Vec<Group>, summary: &mut Summary) -> Result<Vec<Group>> {
+async fn settle_known(
+    library: &Library,
+    groups: Vec<Group>,
+    summary: &mut Summary,
+) -> Result<Vec<Group>> {
     let settling = library.run(move |connection| {
         let transaction = connection.transaction()?;
         let (mut unread, mut cached) = (Vec::new(), 0);
@@ -172,7 +226,12 @@ async fn settle_known(library: &Library, groups: Vec<Group>, summary: &mut Summa
                 .filter(|stored| group.reader.is_content_with(stored))
             {
                 Some(stored) => {
-                    store::note_sightings(&transaction, stored.id, &group.sha256, &group.sightings)?;
+                    store::note_sightings(
+                        &transaction,
+                        stored.id,
+                        &group.sha256,
+                        &group.sightings,
+                    )?;
                     cached += group.sightings.len();
                 }
                 None => unread.push(group),
@@ -187,12 +246,16 @@ async fn settle_known(library: &Library, groups: Vec<Group>, summary: &mut Summa
 }
 
 async fn read_unread(context: &Arc<Context>, unread: Vec<Group>, summary: &mut Summary) {
-    let Some(width) = unread.first().map(|group| group.reader.chain.width()) else { return };
+    let Some(width) = unread.first().map(|group| group.reader.chain.width()) else {
+        return;
+    };
     let total = unread.len() as u64;
     let memory = Arc::new(Semaphore::new(IN_FLIGHT_KB as usize));
     let spawn = |group: Group| AbortOnDropHandle::new(tokio::spawn(group.read(memory.clone())));
     // More than the limit, so that the next pictures are prepared while these are answered.
-    let mut results = stream::iter(unread).map(spawn).buffer_unordered(width + width.div_ceil(2));
+    let mut results = stream::iter(unread)
+        .map(spawn)
+        .buffer_unordered(width + width.div_ceil(2));
     let (mut done, mut failures_in_a_row) = (0, 0);
     context.host.progress("Reading images", done, total);
     while let Some(Ok((sightings, looked))) = results.next().await {
@@ -205,13 +268,18 @@ async fn read_unread(context: &Arc<Context>, unread: Vec<Group>, summary: &mut S
                 summary.read += usize::from(!looked.is_cached);
                 summary.cached += sightings.len() - usize::from(!looked.is_cached);
                 summary.copies += usize::from(looked.is_copy);
-                summary.with_notes += usize::from(answer.is_cut_off || !answer.passed_over.is_empty());
+                summary.with_notes +=
+                    usize::from(answer.is_cut_off || !answer.passed_over.is_empty());
             }
             Err(failure) => {
-                let is_the_pictures_fault =
-                    matches!(failure.code, Code::InvalidImage | Code::ImageTooLarge | Code::FileNotFound);
+                let is_the_pictures_fault = matches!(
+                    failure.code,
+                    Code::InvalidImage | Code::ImageTooLarge | Code::FileNotFound
+                );
                 failures_in_a_row += usize::from(!is_the_pictures_fault);
-                sightings.iter().for_each(|sighting| summary.fail(&sighting.path, failure.clone()));
+                sightings
+                    .iter()
+                    .for_each(|sighting| summary.fail(&sighting.path, failure.clone()));
                 if failures_in_a_row >= FAILURES_BEFORE_GIVING_UP.max(width) {
                     break;
                 }
@@ -224,13 +292,20 @@ impl Group {
     async fn read(self, memory: Arc<Semaphore>) -> (Vec<Sighting>, Looked) {
         let _held = memory.acquire_many(self.kilobytes.min(IN_FLIGHT_KB)).await;
         let (context, path) = (self.reader.context.clone(), self.sightings[0].path.clone());
-        let looked = match run_blocking(move || context.open(&path)).await {
-            Ok(picture) if picture.sha256() == self.sha256 => {
-                self.reader.ask(vec![self.reader.context.view(picture)], self.sightings.clone()).await
-            }
-            Ok(_) => Looked::of(Err(Code::InvalidImage.with_fix("The file changed during the run", "Read it again."))),
-            Err(failure) => Looked::of(Err(failure)),
-        };
+        let looked =
+            match run_blocking(move || context.open(&path)).await {
+                Ok(picture) if picture.sha256() == self.sha256 => {
+                    self.reader
+                        .ask(
+                            vec![self.reader.context.view(picture)],
+                            self.sightings.clone(),
+                        )
+                        .await
+                }
+                Ok(_) => Looked::of(Err(Code::InvalidImage
+                    .with_fix("The file changed during the run", "Read it again."))),
+                Err(failure) => Looked::of(Err(failure)),
+            };
         (self.sightings, looked)
     }
 }
@@ -238,6 +313,9 @@ impl Group {
 impl Summary {
     fn fail(&mut self, path: &std::path::Path, failure: Failure) {
         self.failed += 1;
-        self.failures.push(FileFailure { path: path.display().to_string(), failure });
+        self.failures.push(FileFailure {
+            path: path.display().to_string(),
+            failure,
+        });
     }
 }

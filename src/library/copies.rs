@@ -40,21 +40,39 @@ impl Originals {
         library: &Library,
         context: &Arc<Context>,
     ) -> Option<(Stored, PathBuf)> {
-        let mut nominees: Vec<_> =
-            self.0.iter().filter_map(|(id, other)| Some((signature.distance_from(other)?, *id))).collect();
+        let mut nominees: Vec<_> = self
+            .0
+            .iter()
+            .filter_map(|(id, other)| Some((signature.distance_from(other)?, *id)))
+            .collect();
         nominees.sort_unstable();
         for (_, id) in nominees.into_iter().take(MAX_NOMINEES) {
             let fetch = library.run(move |connection| {
-                let mut statement =
-                    connection.prepare_cached("SELECT path FROM paths JOIN results USING (sha256) WHERE id = ?")?;
-                let paths: Vec<String> = statement.query_map([id], |row| row.get(0))?.flatten().collect();
+                let mut statement = connection.prepare_cached(
+                    "SELECT path FROM paths JOIN results USING (sha256) WHERE id = ?",
+                )?;
+                let paths: Vec<String> = statement
+                    .query_map([id], |row| row.get(0))?
+                    .flatten()
+                    .collect();
                 Ok(store::by_id(connection, id)?.map(|stored| (stored, paths)))
             });
-            let Ok(Some((stored, paths))) = fetch.await else { continue };
+            let Ok(Some((stored, paths))) = fetch.await else {
+                continue;
+            };
             let (context, sha256) = (context.clone(), stored.sha256.clone());
-            let unchanged =
-                move |path: PathBuf| Some((context.open(&path).ok().filter(|it| it.sha256() == sha256)?, path));
-            let on_disk = run_blocking(move || Ok(paths.into_iter().map(PathBuf::from).find_map(unchanged))).await;
+            let unchanged = move |path: PathBuf| {
+                Some((
+                    context
+                        .open(&path)
+                        .ok()
+                        .filter(|it| it.sha256() == sha256)?,
+                    path,
+                ))
+            };
+            let on_disk =
+                run_blocking(move || Ok(paths.into_iter().map(PathBuf::from).find_map(unchanged)))
+                    .await;
             if let Ok(Some((original, path))) = on_disk
                 && is_copy(&original, copy).await
             {

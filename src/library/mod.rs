@@ -35,16 +35,24 @@ impl Library {
     pub async fn open(home: &Home) -> Result<Self> {
         let file = home.state("library.db");
         let open = move || match schema::open(&file) {
-            Ok(connection) => Ok(Self { connection: Arc::new(Mutex::new(connection)), file }),
+            Ok(connection) => Ok(Self {
+                connection: Arc::new(Mutex::new(connection)),
+                file,
+            }),
             Err(error) => Err(error.about(&file)),
         };
-        tokio::task::spawn_blocking(open).await.unwrap_or_else(|_| Err(Failure::cancelled()))
+        tokio::task::spawn_blocking(open)
+            .await
+            .unwrap_or_else(|_| Err(Failure::cancelled()))
     }
 
     pub fn in_memory() -> Self {
         let mut connection = Connection::open_in_memory().expect("memory for an empty database");
         schema::migrate(&mut connection, schema::MIGRATIONS).expect("the migrations are tested");
-        Self { connection: Arc::new(Mutex::new(connection)), file: ":memory:".into() }
+        Self {
+            connection: Arc::new(Mutex::new(connection)),
+            file: ":memory:".into(),
+        }
     }
 
     /// Runs `work` off the async threads. Once started it finishes, even if the caller is cancelled.
@@ -53,8 +61,9 @@ impl Library {
         work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T> {
         let Self { connection, file } = self.clone();
-        let task =
-            tokio::task::spawn_blocking(move || work(&mut connection.lock().unwrap()).map_err(|e| e.about(&file)));
+        let task = tokio::task::spawn_blocking(move || {
+            work(&mut connection.lock().unwrap()).map_err(|e| e.about(&file))
+        });
         task.await.unwrap_or_else(|_| Err(Failure::cancelled()))
     }
 }
@@ -75,8 +84,16 @@ impl Error {
         let cause = format!("The library {} cannot be used: {self}", file.display());
         match self {
             Self::Reported(failure) => failure,
-            Self::Sqlite(error) if matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase)) => {
-                Code::Storage.with_fix(cause, "It was left untouched: restore it, or move it away to start afresh.")
+            Self::Sqlite(error)
+                if matches!(
+                    error.sqlite_error_code(),
+                    Some(DatabaseCorrupt | NotADatabase)
+                ) =>
+            {
+                Code::Storage.with_fix(
+                    cause,
+                    "It was left untouched: restore it, or move it away to start afresh.",
+                )
             }
             _ => Code::Storage.because(cause),
         }
@@ -95,9 +112,14 @@ impl std::str::FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self> {
         let number = |prefix| text.trim().strip_prefix(prefix)?.parse().ok();
-        let id = number("res_").map(Self::Result).or(number("run_").map(Self::Run));
+        let id = number("res_")
+            .map(Self::Result)
+            .or(number("run_").map(Self::Run));
         id.ok_or_else(|| {
-            Code::BadArgument.because(format!("{:?} is not an id like res_12 or run_3", crate::text::prefix(text, 60)))
+            Code::BadArgument.because(format!(
+                "{:?} is not an id like res_12 or run_3",
+                crate::text::prefix(text, 60)
+            ))
         })
     }
 }

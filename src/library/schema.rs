@@ -23,7 +23,9 @@ pub(super) fn open(file: &Path) -> Result<Connection, Error> {
     connection.busy_timeout(Duration::from_secs(30))?;
     // Before anything is written.
     pending(&connection, MIGRATIONS)?;
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON")?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON",
+    )?;
     migrate(&mut connection, MIGRATIONS)?;
     Ok(connection)
 }
@@ -34,7 +36,9 @@ pub(super) fn migrate(connection: &mut Connection, migrations: &[&str]) -> Resul
     let pending = pending(connection, migrations)?;
     if !pending.is_empty() {
         let transaction = connection.transaction()?;
-        pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+        pending
+            .iter()
+            .try_for_each(|migration| transaction.execute_batch(migration))?;
         transaction.pragma_update(None, "user_version", migrations.len() as u32)?;
         transaction.commit()?;
     }
@@ -43,8 +47,12 @@ pub(super) fn migrate(connection: &mut Connection, migrations: &[&str]) -> Resul
 
 fn pending<'a>(connection: &Connection, migrations: &'a [&'a str]) -> Result<&'a [&'a str], Error> {
     let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    let cause = format!("The library has schema version {version}, from a newer pi-vision, and was left untouched");
-    Ok(migrations.get(version as usize..).ok_or_else(|| Code::Storage.with_fix(cause, "Upgrade pi-vision."))?)
+    let cause = format!(
+        "The library has schema version {version}, from a newer pi-vision, and was left untouched"
+    );
+    Ok(migrations
+        .get(version as usize..)
+        .ok_or_else(|| Code::Storage.with_fix(cause, "Upgrade pi-vision."))?)
 }
 
 #[cfg(test)]
@@ -55,13 +63,23 @@ mod tests {
     fn a_migration_keeps_the_rows_and_a_failed_one_changes_nothing() {
         let mut connection = Connection::open_in_memory().unwrap();
         migrate(&mut connection, MIGRATIONS).unwrap();
-        connection.execute("INSERT INTO paths VALUES ('/a.png', 'a.png', 'ab')", []).unwrap();
+        connection
+            .execute("INSERT INTO paths VALUES ('/a.png', 'a.png', 'ab')", [])
+            .unwrap();
         let add_column = "ALTER TABLE paths ADD COLUMN seen INTEGER DEFAULT 7";
 
-        assert!(migrate(&mut connection, &[MIGRATIONS, &[add_column, "NOT SQL"]].concat()).is_err());
+        assert!(
+            migrate(
+                &mut connection,
+                &[MIGRATIONS, &[add_column, "NOT SQL"]].concat()
+            )
+            .is_err()
+        );
         migrate(&mut connection, &[MIGRATIONS, &[add_column]].concat()).unwrap();
 
-        let row = connection.query_row("SELECT path, seen FROM paths", [], |row| <(String, i64)>::try_from(row));
+        let row = connection.query_row("SELECT path, seen FROM paths", [], |row| {
+            <(String, i64)>::try_from(row)
+        });
         assert_eq!(row.unwrap(), ("/a.png".into(), 7));
     }
 }

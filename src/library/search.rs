@@ -37,10 +37,13 @@ impl Place {
         run_blocking(move || {
             let path = context.caller.resolve(&name);
             Ok(match context.open(&path) {
-                Ok(picture) => Self::Picture { sha256: picture.sha256().into() },
-                Err(_) if path.is_dir() => {
-                    Self::Folder(format!("{}{MAIN_SEPARATOR}", path.to_string_lossy().trim_end_matches(MAIN_SEPARATOR)))
-                }
+                Ok(picture) => Self::Picture {
+                    sha256: picture.sha256().into(),
+                },
+                Err(_) if path.is_dir() => Self::Folder(format!(
+                    "{}{MAIN_SEPARATOR}",
+                    path.to_string_lossy().trim_end_matches(MAIN_SEPARATOR)
+                )),
                 Err(_) if name.starts_with(['~', '.']) && name.contains('/') => {
                     Self::PathContains(path.to_string_lossy().into())
                 }
@@ -91,7 +94,11 @@ impl Library {
                 results.push(found);
                 Ok(())
             })?;
-            Ok(Page { total: search.total, results, is_partial_match: search.is_partial_match })
+            Ok(Page {
+                total: search.total,
+                results,
+                is_partial_match: search.is_partial_match,
+            })
         })
         .await
     }
@@ -146,22 +153,42 @@ pub(super) struct Search {
 impl Search {
     pub fn plan(connection: &Connection, filter: &Filter) -> Result<Self, Error> {
         let on_paths = path_conditions(filter);
-        let words = filter.words.as_deref().map(str::trim).filter(|words| !words.is_empty());
+        let words = filter
+            .words
+            .as_deref()
+            .map(str::trim)
+            .filter(|words| !words.is_empty());
         let expressions = words.and_then(terms::for_query);
         // Unary plus keeps FTS5 from running its query once for each id of the other conditions.
-        let key = if expressions.is_some() { "+search.rowid" } else { "results.id" };
+        let key = if expressions.is_some() {
+            "+search.rowid"
+        } else {
+            "results.id"
+        };
         let mut conditions = id_conditions(filter, &on_paths, key);
         let count = |from: &Sql| -> Result<u64, Error> {
             let sql = format!("SELECT count(*) {}", from.text);
-            Ok(connection.query_row(&sql, params_from_iter(&from.values), |row| row.get::<_, i64>(0))? as u64)
+            Ok(
+                connection.query_row(&sql, params_from_iter(&from.values), |row| {
+                    row.get::<_, i64>(0)
+                })? as u64,
+            )
         };
-        let select = |column: &str, from: &Sql| Sql::default().then("SELECT", []).then(column, []).with(from);
+        let select = |column: &str, from: &Sql| {
+            Sql::default()
+                .then("SELECT", [])
+                .then(column, [])
+                .with(from)
+        };
 
         let mut is_partial_match = false;
         let (stages, total) = if let Some((all, any)) = expressions {
             let matching = |expression: &str| {
                 Sql::default()
-                    .then("FROM search WHERE search MATCH ?", [expression.to_owned().into()])
+                    .then(
+                        "FROM search WHERE search MATCH ?",
+                        [expression.to_owned().into()],
+                    )
                     .with(&conditions)
             };
             let mut from = matching(&all);
@@ -177,12 +204,21 @@ impl Search {
                 .with(&newest("rowid AS id, bm25(search, 4, 1) AS score"))
                 .then("LIMIT ?) ORDER BY score, id DESC", [MAX_RANKED.into()]);
             let rest = newest("rowid").then("LIMIT -1 OFFSET ?", [MAX_RANKED.into()]);
-            (if filter.recent.is_some() { vec![newest("rowid")] } else { vec![ranked, rest] }, total)
+            (
+                if filter.recent.is_some() {
+                    vec![newest("rowid")]
+                } else {
+                    vec![ranked, rest]
+                },
+                total,
+            )
         } else {
             if let Some(punctuation) = words {
                 conditions = conditions.then("AND instr(text, ?)", [punctuation.to_owned().into()]);
             }
-            let from = Sql::default().then("FROM results WHERE true", []).with(&conditions);
+            let from = Sql::default()
+                .then("FROM results WHERE true", [])
+                .with(&conditions);
             let ids = select("id", &from);
             let ordered = match (filter.id, &filter.place, filter.recent) {
                 (Some(Id::Run(run)), _, None) => ids.then(
@@ -194,7 +230,12 @@ impl Search {
             };
             (vec![ordered], count(&from)?)
         };
-        Ok(Self { stages, on_paths, total: total.min(filter.recent.map_or(u64::MAX, u64::from)), is_partial_match })
+        Ok(Self {
+            stages,
+            on_paths,
+            total: total.min(filter.recent.map_or(u64::MAX, u64::from)),
+            is_partial_match,
+        })
     }
 
     /// Holds one result in memory at a time.
@@ -223,8 +264,7 @@ impl Search {
     }
 
     fn fetch(&self, connection: &Connection, id: i64) -> Result<Found, Error> {
-        let sql =
-            "SELECT filename, sha256, question, summary, tags, model, time, notes, text FROM results WHERE id = ?";
+        let sql = "SELECT filename, sha256, question, summary, tags, model, time, notes, text FROM results WHERE id = ?";
         let mut found = connection.prepare_cached(sql)?.query_row([id], |row| {
             Ok(Found {
                 result_id: Id::Result(id).to_string(),
@@ -241,12 +281,20 @@ impl Search {
             })
         })?;
         let paths = Sql::default()
-            .then("SELECT path FROM paths INDEXED BY paths_by_content WHERE sha256 = ?", [found.sha256.clone().into()])
+            .then(
+                "SELECT path FROM paths INDEXED BY paths_by_content WHERE sha256 = ?",
+                [found.sha256.clone().into()],
+            )
             .with(&self.on_paths);
         let mut statement = connection.prepare_cached(&paths.text)?;
-        found.paths =
-            statement.query_map(params_from_iter(&paths.values), |row| row.get(0))?.collect::<Result<_, _>>()?;
-        let names: Vec<String> = found.paths.iter().map(|path| store::file_name(path.as_ref())).collect();
+        found.paths = statement
+            .query_map(params_from_iter(&paths.values), |row| row.get(0))?
+            .collect::<Result<_, _>>()?;
+        let names: Vec<String> = found
+            .paths
+            .iter()
+            .map(|path| store::file_name(path.as_ref()))
+            .collect();
         if !names.contains(&found.filename) {
             found.filename = names.into_iter().next().unwrap_or(found.filename);
         }
@@ -255,8 +303,14 @@ impl Search {
 }
 
 fn path_conditions(filter: &Filter) -> Sql {
-    let contains =
-        |part: &str| Value::from(format!("%{}%", part.replace('!', "!!").replace('%', "!%").replace('_', "!_")));
+    let contains = |part: &str| {
+        Value::from(format!(
+            "%{}%",
+            part.replace('!', "!!")
+                .replace('%', "!%")
+                .replace('_', "!_")
+        ))
+    };
     let mut sql = Sql::default();
     if let Some(name) = &filter.filename {
         sql = sql.then("AND paths.filename LIKE ? ESCAPE '!'", [contains(name)]);
@@ -267,9 +321,13 @@ fn path_conditions(filter: &Filter) -> Sql {
         sql = sql.then(in_run, [run.into()]);
     }
     match &filter.place {
-        Some(Place::Folder(folder)) => {
-            sql.then("AND path BETWEEN ? AND ?", [folder.clone().into(), format!("{folder}{}", char::MAX).into()])
-        }
+        Some(Place::Folder(folder)) => sql.then(
+            "AND path BETWEEN ? AND ?",
+            [
+                folder.clone().into(),
+                format!("{folder}{}", char::MAX).into(),
+            ],
+        ),
         Some(Place::PathContains(part)) => sql.then("AND path LIKE ? ESCAPE '!'", [contains(part)]),
         Some(Place::Picture { .. }) | None => sql,
     }
@@ -279,16 +337,27 @@ fn path_conditions(filter: &Filter) -> Sql {
 fn id_conditions(filter: &Filter, on_paths: &Sql, key: &str) -> Sql {
     let mut sql = match filter.id {
         Some(Id::Result(id)) => Sql::default().then(&format!("AND {key} = ?"), [id.into()]),
-        Some(Id::Run(run)) => {
-            Sql::default().then(&format!("AND {key} IN (SELECT result FROM run_items WHERE run = ?)"), [run.into()])
-        }
+        Some(Id::Run(run)) => Sql::default().then(
+            &format!("AND {key} IN (SELECT result FROM run_items WHERE run = ?)"),
+            [run.into()],
+        ),
         None => Sql::default(),
     };
     if let Some(Place::Picture { sha256 }) = &filter.place {
-        sql = sql.then(&format!("AND {key} IN (SELECT id FROM results WHERE sha256 = ?)"), [sha256.clone().into()]);
+        sql = sql.then(
+            &format!("AND {key} IN (SELECT id FROM results WHERE sha256 = ?)"),
+            [sha256.clone().into()],
+        );
     }
-    if filter.filename.is_some() || matches!(filter.place, Some(Place::Folder(_) | Place::PathContains(_))) {
-        let at_paths = format!("AND {key} IN (SELECT id FROM paths CROSS JOIN results USING (sha256) WHERE true");
+    if filter.filename.is_some()
+        || matches!(
+            filter.place,
+            Some(Place::Folder(_) | Place::PathContains(_))
+        )
+    {
+        let at_paths = format!(
+            "AND {key} IN (SELECT id FROM paths CROSS JOIN results USING (sha256) WHERE true"
+        );
         sql = sql.then(&at_paths, []).with(on_paths).then(")", []);
     }
     sql

@@ -9,8 +9,11 @@ const MAX_QUERY_WORDS: usize = 32;
 /// Runs of letters and digits, split where the script changes. All else separates.
 fn runs(text: &str) -> Vec<Vec<char>> {
     let chars: Vec<char> = text.nfkc().collect();
-    let runs = chars.chunk_by(|&a, &b| a.is_alphanumeric() && b.is_alphanumeric() && is_cjk(a) == is_cjk(b));
-    runs.filter(|run| run[0].is_alphanumeric()).map(<[char]>::to_vec).collect()
+    let runs = chars
+        .chunk_by(|&a, &b| a.is_alphanumeric() && b.is_alphanumeric() && is_cjk(a) == is_cjk(b));
+    runs.filter(|run| run[0].is_alphanumeric())
+        .map(<[char]>::to_vec)
+        .collect()
 }
 
 fn pairs(run: &[char]) -> impl Iterator<Item = String> {

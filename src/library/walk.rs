@@ -31,10 +31,17 @@ pub(super) fn walk(roots: &[PathBuf], context: &Context) -> Walk {
             continue;
         }
         let is_wanted = |entry: &DirEntry| {
-            let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-            !is_hidden && (!entry.file_type().is_dir() || folders.insert(dunce::canonicalize(entry.path()).ok()))
+            let is_hidden =
+                entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+            !is_hidden
+                && (!entry.file_type().is_dir()
+                    || folders.insert(dunce::canonicalize(entry.path()).ok()))
         };
-        let mut entries = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter().filter_entry(is_wanted);
+        let mut entries = WalkDir::new(root)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_wanted);
         while let Some(entry) = entries.next() {
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {
@@ -44,14 +51,20 @@ pub(super) fn walk(roots: &[PathBuf], context: &Context) -> Walk {
                     }
                 }
                 Ok(entry) if entry.depth() == 0 || has_image_extension(entry.path()) => {
-                    walk.files.extend(files.insert(entry.path().to_owned()).then(|| entry.into_path()));
+                    walk.files.extend(
+                        files
+                            .insert(entry.path().to_owned())
+                            .then(|| entry.into_path()),
+                    );
                 }
                 Ok(_) => walk.ignored += 1,
                 Err(error) if error.loop_ancestor().is_some() => {}
                 Err(error) => {
                     let path = error.path().unwrap_or(root).to_owned();
-                    walk.failures
-                        .push((path, Code::FileNotFound.with_fix(error, "Check the link or its permissions.")));
+                    walk.failures.push((
+                        path,
+                        Code::FileNotFound.with_fix(error, "Check the link or its permissions."),
+                    ));
                 }
             }
         }

@@ -12,7 +12,9 @@ pub(super) fn without_metadata(bytes: &[u8], format: ImageFormat) -> Option<Vec<
 }
 
 fn bare_png(bytes: &[u8]) -> Option<Vec<u8>> {
-    const PIXEL_CHUNKS: [&[u8]; 8] = [b"IHDR", b"PLTE", b"IDAT", b"IEND", b"sRGB", b"gAMA", b"cHRM", b"pHYs"];
+    const PIXEL_CHUNKS: [&[u8]; 8] = [
+        b"IHDR", b"PLTE", b"IDAT", b"IEND", b"sRGB", b"gAMA", b"cHRM", b"pHYs",
+    ];
     const BIT_DEPTH_AT: usize = 24;
     if *bytes.get(BIT_DEPTH_AT)? > 8 {
         return None;
@@ -38,7 +40,10 @@ const END_OF_IMAGE: u8 = 0xd9;
 /// A JPEG's segments as (marker, bytes); a scan includes its data. Stops early where the file does.
 pub(super) fn jpeg_segments(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
     let next_marker = |data: &[u8]| {
-        let is_marker = |&at: &usize| data.get(at + 1).is_some_and(|next| !matches!(next, 0 | 0xd0..=0xd7 | 0xff));
+        let is_marker = |&at: &usize| {
+            data.get(at + 1)
+                .is_some_and(|next| !matches!(next, 0 | 0xd0..=0xd7 | 0xff))
+        };
         memchr::memchr_iter(0xff, data).find(is_marker)
     };
     let mut rest = bytes.get(2..).unwrap_or_default();
@@ -89,7 +94,11 @@ pub(super) fn has_second_tiff_page(bytes: &[u8]) -> bool {
     let number = |at: usize, width: usize| {
         let digits = bytes.get(at..at.checked_add(width)?)?.iter();
         let push = |sum: usize, digit: &u8| sum << 8 | usize::from(*digit);
-        Some(if bytes.starts_with(b"II") { digits.rev().fold(0, push) } else { digits.fold(0, push) })
+        Some(if bytes.starts_with(b"II") {
+            digits.rev().fold(0, push)
+        } else {
+            digits.fold(0, push)
+        })
     };
     let next_directory = || {
         let directory = number(4, 4)?;
@@ -107,7 +116,9 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Tiff] {
             let mut whole = std::io::Cursor::new(Vec::new());
-            image::RgbImage::new(9, 9).write_to(&mut whole, format).unwrap();
+            image::RgbImage::new(9, 9)
+                .write_to(&mut whole, format)
+                .unwrap();
             for _ in 0..3000 {
                 let mut bytes = whole.get_ref().clone();
                 for _ in 0..3 {
@@ -116,7 +127,9 @@ mod tests {
                 }
                 bytes.truncate(random.usize(..bytes.len() * 2));
                 has_second_tiff_page(&bytes);
-                assert!(without_metadata(&bytes, format).is_none_or(|bare| bare.len() <= bytes.len()));
+                assert!(
+                    without_metadata(&bytes, format).is_none_or(|bare| bare.len() <= bytes.len())
+                );
             }
         }
     }

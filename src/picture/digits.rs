@@ -14,16 +14,24 @@ const STROKE_RADIUS_PX: f32 = 5.5;
 
 /// Black on white, in a picture close enough to square that no model stretches it badly.
 pub fn draw(digits: &str) -> Arc<Picture> {
-    let mut canvas = GrayImage::from_pixel(ADVANCE_PX * digits.len() as u32 + 110, 320, Luma([255]));
+    let mut canvas =
+        GrayImage::from_pixel(ADVANCE_PX * digits.len() as u32 + 110, 320, Luma([255]));
     for (place, digit) in digits.chars().enumerate() {
         let origin = ((64 + place as u32 * ADVANCE_PX) as f32, 110.0);
         for stroke in strokes(digit) {
-            let points: Vec<Point> = stroke.iter().map(|(x, y)| (origin.0 + x, origin.1 + y)).collect();
-            points.windows(2).for_each(|ends| line(&mut canvas, ends[0], ends[1]));
+            let points: Vec<Point> = stroke
+                .iter()
+                .map(|(x, y)| (origin.0 + x, origin.1 + y))
+                .collect();
+            points
+                .windows(2)
+                .for_each(|ends| line(&mut canvas, ends[0], ends[1]));
         }
     }
     let mut png = Cursor::new(Vec::new());
-    canvas.write_to(&mut png, ImageFormat::Png).expect("encoding to memory cannot fail");
+    canvas
+        .write_to(&mut png, ImageFormat::Png)
+        .expect("encoding to memory cannot fail");
     Picture::check(png.into_inner().into(), &Limits::default()).expect("a small PNG")
 }
 
@@ -32,20 +40,51 @@ fn strokes(digit: char) -> Vec<Vec<Point>> {
     // Clockwise from three o'clock, in turns.
     let arc = |(x, y): Point, (across, down): Point, from: f32, to: f32| -> Vec<Point> {
         let angles = (0..=32).map(|step| (from + (to - from) * step as f32 / 32.0) * TAU);
-        angles.map(|angle| (x + across * angle.cos(), y + down * angle.sin())).collect()
+        angles
+            .map(|angle| (x + across * angle.cos(), y + down * angle.sin()))
+            .collect()
     };
-    let six = || vec![arc((27., 66.), (27., 30.), 0., 1.), arc((34., 58.), (34., 58.), 0.47, 0.81)];
+    let six = || {
+        vec![
+            arc((27., 66.), (27., 30.), 0., 1.),
+            arc((34., 58.), (34., 58.), 0.47, 0.81),
+        ]
+    };
     match digit {
         '0' => vec![arc((27., 48.), (27., 48.), 0., 1.)],
-        '1' => vec![vec![(8., 16.), (30., 0.), (30., 96.)], vec![(6., 96.), (52., 96.)]],
-        '2' => vec![[arc((27., 25.), (25., 25.), 0.53, 1.1), vec![(1., 96.), (54., 96.)]].concat()],
-        '3' => vec![arc((25., 22.), (25., 22.), 0.57, 1.25), arc((25., 70.), (28., 26.), 0.74, 1.43)],
+        '1' => vec![
+            vec![(8., 16.), (30., 0.), (30., 96.)],
+            vec![(6., 96.), (52., 96.)],
+        ],
+        '2' => vec![
+            [
+                arc((27., 25.), (25., 25.), 0.53, 1.1),
+                vec![(1., 96.), (54., 96.)],
+            ]
+            .concat(),
+        ],
+        '3' => vec![
+            arc((25., 22.), (25., 22.), 0.57, 1.25),
+            arc((25., 70.), (28., 26.), 0.74, 1.43),
+        ],
         '4' => vec![vec![(42., 96.), (42., 0.), (0., 67.), (56., 67.)]],
-        '5' => vec![[vec![(50., 0.), (8., 0.), (5., 44.)], arc((25., 66.), (29., 30.), 0.63, 1.41)].concat()],
+        '5' => vec![
+            [
+                vec![(50., 0.), (8., 0.), (5., 44.)],
+                arc((25., 66.), (29., 30.), 0.63, 1.41),
+            ]
+            .concat(),
+        ],
         '6' => six(),
         '7' => vec![vec![(0., 0.), (54., 0.), (18., 96.)]],
-        '8' => vec![arc((27., 22.), (23., 22.), 0., 1.), arc((27., 70.), (27., 26.), 0., 1.)],
-        '9' => six().iter().map(|stroke| stroke.iter().map(|(x, y)| (54. - x, 96. - y)).collect()).collect(),
+        '8' => vec![
+            arc((27., 22.), (23., 22.), 0., 1.),
+            arc((27., 70.), (27., 26.), 0., 1.),
+        ],
+        '9' => six()
+            .iter()
+            .map(|stroke| stroke.iter().map(|(x, y)| (54. - x, 96. - y)).collect())
+            .collect(),
         _ => Vec::new(),
     }
 }
@@ -55,10 +94,14 @@ fn line(canvas: &mut GrayImage, from: Point, to: Point) {
     let reach = STROKE_RADIUS_PX as u32 + 2;
     for step in 0..=steps as u32 {
         let along = step as f32 / steps;
-        let (pen_x, pen_y) = (from.0 + (to.0 - from.0) * along, from.1 + (to.1 - from.1) * along);
+        let (pen_x, pen_y) = (
+            from.0 + (to.0 - from.0) * along,
+            from.1 + (to.1 - from.1) * along,
+        );
         for y in pen_y as u32 - reach..=pen_y as u32 + reach {
             for x in pen_x as u32 - reach..=pen_x as u32 + reach {
-                let outside = ((x as f32 - pen_x).hypot(y as f32 - pen_y) - STROKE_RADIUS_PX).clamp(0.0, 1.0);
+                let outside =
+                    ((x as f32 - pen_x).hypot(y as f32 - pen_y) - STROKE_RADIUS_PX).clamp(0.0, 1.0);
                 canvas[(x, y)].0[0] = canvas[(x, y)].0[0].min((outside * 255.0) as u8);
             }
         }

@@ -29,17 +29,30 @@ pub(super) fn encode(pixels: &RgbImage, quality: u8, chroma: Chroma) -> Vec<u8> 
         encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
         encoder.set_restart_interval((width.div_ceil(block_px) * STRIP_ROWS / block_px) as u16);
         let height = rows.len() / (width * 3);
-        encoder.encode(rows, width as u16, height as u16, ColorType::Rgb).expect("maxImageEdge is within JPEG's range");
+        encoder
+            .encode(rows, width as u16, height as u16, ColorType::Rgb)
+            .expect("maxImageEdge is within JPEG's range");
         bytes
     };
-    let strips: Vec<Vec<u8>> = pixels.as_raw().par_chunks(width * 3 * STRIP_ROWS).map(encode_strip).collect();
+    let strips: Vec<Vec<u8>> = pixels
+        .as_raw()
+        .par_chunks(width * 3 * STRIP_ROWS)
+        .map(encode_strip)
+        .collect();
 
     let mut joined = vec![0xff, 0xd8];
     for (index, strip) in strips.iter().enumerate() {
         for (marker, segment) in jpeg_segments(strip) {
             match marker {
                 BASELINE_FRAME if index == 0 => {
-                    joined.extend([&segment[..5], &(pixels.height() as u16).to_be_bytes(), &segment[7..]].concat());
+                    joined.extend(
+                        [
+                            &segment[..5],
+                            &(pixels.height() as u16).to_be_bytes(),
+                            &segment[7..],
+                        ]
+                        .concat(),
+                    );
                 }
                 START_OF_SCAN if index > 0 => {
                     joined.extend([0xff, 0xd0 + (index - 1) as u8 % 8]);
@@ -62,9 +75,16 @@ mod tests {
     fn joined_strips_decode_to_the_picture() {
         let picture = RgbImage::from_fn(203, 1300, |x, y| image::Rgb([x as u8, (y / 6) as u8, 90]));
         for chroma in [Chroma::Full, Chroma::Halved] {
-            let decoded = image::load_from_memory(&encode(&picture, 90, chroma)).unwrap().into_rgb8();
+            let decoded = image::load_from_memory(&encode(&picture, 90, chroma))
+                .unwrap()
+                .into_rgb8();
             assert_eq!(decoded.dimensions(), picture.dimensions());
-            assert!(decoded.iter().zip(picture.iter()).all(|(a, b)| a.abs_diff(*b) <= 6));
+            assert!(
+                decoded
+                    .iter()
+                    .zip(picture.iter())
+                    .all(|(a, b)| a.abs_diff(*b) <= 6)
+            );
         }
     }
 }

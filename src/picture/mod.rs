@@ -53,32 +53,57 @@ impl Picture {
             return Err(Code::InvalidImage.because("The image has no pixels"));
         }
         if u64::from(width) * u64::from(height) > limits.max_pixels {
-            let cause = format!("The image is {width}x{height}, over the limit of {} pixels", limits.max_pixels);
+            let cause = format!(
+                "The image is {width}x{height}, over the limit of {} pixels",
+                limits.max_pixels
+            );
             return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImagePixels."));
         }
         let orientation = header.orientation().unwrap_or(Orientation::NoTransforms);
-        let size = if decode::turns_sideways(orientation) { (height, width) } else { (width, height) };
+        let size = if decode::turns_sideways(orientation) {
+            (height, width)
+        } else {
+            (width, height)
+        };
         let decoded_bytes = header.total_bytes();
         drop(header);
-        Ok(Arc::new(Self { sha256: sha256_hex(&bytes), bytes, format, orientation, size, decoded_bytes }))
+        Ok(Arc::new(Self {
+            sha256: sha256_hex(&bytes),
+            bytes,
+            format,
+            orientation,
+            size,
+            decoded_bytes,
+        }))
     }
 
     pub fn open(path: &Path, limits: &Limits) -> Result<Arc<Self>> {
-        let unreadable = |error| Code::FileNotFound.because(format!("Cannot read {}: {error}", path.display()));
+        let unreadable =
+            |error| Code::FileNotFound.because(format!("Cannot read {}: {error}", path.display()));
         // Before opening: opening a FIFO would wait for ever.
         let metadata = fs::metadata(path).map_err(unreadable)?;
         if !metadata.is_file() {
-            return Err(Code::FileNotFound.because(format!("{} is not a regular file", path.display())));
+            return Err(
+                Code::FileNotFound.because(format!("{} is not a regular file", path.display()))
+            );
         }
         check_length(metadata.len(), limits)?;
-        Self::read(fs::File::open(path).map_err(unreadable)?, metadata.len() as usize, limits)
+        Self::read(
+            fs::File::open(path).map_err(unreadable)?,
+            metadata.len() as usize,
+            limits,
+        )
     }
 
     /// Reads no further than the byte limit, whatever `expected_len` says.
     pub fn read(source: impl Read, expected_len: usize, limits: &Limits) -> Result<Arc<Self>> {
         let mut bytes = Vec::with_capacity(expected_len);
-        let unreadable = |error| Code::FileNotFound.because(format!("Cannot read the image: {error}"));
-        source.take(limits.max_bytes + 1).read_to_end(&mut bytes).map_err(unreadable)?;
+        let unreadable =
+            |error| Code::FileNotFound.because(format!("Cannot read the image: {error}"));
+        source
+            .take(limits.max_bytes + 1)
+            .read_to_end(&mut bytes)
+            .map_err(unreadable)?;
         Self::check(bytes.into(), limits)
     }
 
@@ -99,7 +124,8 @@ impl Picture {
     }
 
     fn is_lossy(&self) -> bool {
-        self.format == ImageFormat::Jpeg || (self.format == ImageFormat::WebP && container::is_lossy_webp(&self.bytes))
+        self.format == ImageFormat::Jpeg
+            || (self.format == ImageFormat::WebP && container::is_lossy_webp(&self.bytes))
     }
 }
 

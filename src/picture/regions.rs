@@ -14,11 +14,21 @@ pub struct Rect {
 
 impl Rect {
     pub fn whole((width, height): (u32, u32)) -> Self {
-        Self { x: 0, y: 0, width, height }
+        Self {
+            x: 0,
+            y: 0,
+            width,
+            height,
+        }
     }
 
     pub fn between(left: u32, top: u32, right: u32, bottom: u32) -> Self {
-        Self { x: left, y: top, width: right.saturating_sub(left), height: bottom.saturating_sub(top) }
+        Self {
+            x: left,
+            y: top,
+            width: right.saturating_sub(left),
+            height: bottom.saturating_sub(top),
+        }
     }
 
     pub fn right(&self) -> u32 {
@@ -30,7 +40,10 @@ impl Rect {
     }
 
     pub fn union(self, other: Self) -> Self {
-        let (right, bottom) = (self.right().max(other.right()), self.bottom().max(other.bottom()));
+        let (right, bottom) = (
+            self.right().max(other.right()),
+            self.bottom().max(other.bottom()),
+        );
         Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
     }
 
@@ -49,7 +62,12 @@ impl Rect {
 
     /// The part inside a picture of this size; it may be empty.
     pub fn within(self, (width, height): (u32, u32)) -> Self {
-        Self::between(self.x, self.y, self.right().min(width), self.bottom().min(height))
+        Self::between(
+            self.x,
+            self.y,
+            self.right().min(width),
+            self.bottom().min(height),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -58,18 +76,36 @@ impl Rect {
 
     /// The same area in a picture that was scaled from one size to another.
     pub fn rescaled(self, from: (u32, u32), to: (u32, u32)) -> Self {
-        let floor = |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to) / u64::from(from)) as u32;
-        let ceil = |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to)).div_ceil(u64::from(from)) as u32;
-        let (right, bottom) = (ceil(self.right(), from.0, to.0), ceil(self.bottom(), from.1, to.1));
-        Self::between(floor(self.x, from.0, to.0), floor(self.y, from.1, to.1), right, bottom)
+        let floor =
+            |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to) / u64::from(from)) as u32;
+        let ceil = |at: u32, from: u32, to: u32| {
+            (u64::from(at) * u64::from(to)).div_ceil(u64::from(from)) as u32
+        };
+        let (right, bottom) = (
+            ceil(self.right(), from.0, to.0),
+            ceil(self.bottom(), from.1, to.1),
+        );
+        Self::between(
+            floor(self.x, from.0, to.0),
+            floor(self.y, from.1, to.1),
+            right,
+            bottom,
+        )
     }
 
     /// Copies this area, which must lie inside `pixels`.
     pub fn cut_from(&self, pixels: &RgbImage) -> RgbImage {
-        let rows = pixels.as_raw().chunks_exact(pixels.width() as usize * 3).skip(self.y as usize);
+        let rows = pixels
+            .as_raw()
+            .chunks_exact(pixels.width() as usize * 3)
+            .skip(self.y as usize);
         let columns = self.x as usize * 3..self.right() as usize * 3;
-        let rows: Vec<&[u8]> = rows.take(self.height as usize).map(|row| &row[columns.clone()]).collect();
-        RgbImage::from_raw(self.width, self.height, rows.concat()).expect("the area lies inside the picture")
+        let rows: Vec<&[u8]> = rows
+            .take(self.height as usize)
+            .map(|row| &row[columns.clone()])
+            .collect();
+        RgbImage::from_raw(self.width, self.height, rows.concat())
+            .expect("the area lies inside the picture")
     }
 }
 
@@ -83,9 +119,17 @@ impl FromStr for Rect {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let numbers: Result<Vec<u32>, _> = text.split([',', '，']).map(|number| number.trim().parse()).collect();
+        let numbers: Result<Vec<u32>, _> = text
+            .split([',', '，'])
+            .map(|number| number.trim().parse())
+            .collect();
         match numbers.as_deref() {
-            Ok(&[x, y, width, height]) if width > 0 && height > 0 => Ok(Self { x, y, width, height }),
+            Ok(&[x, y, width, height]) if width > 0 && height > 0 => Ok(Self {
+                x,
+                y,
+                width,
+                height,
+            }),
             _ => Err("a crop is X,Y,WIDTH,HEIGHT in pixels, with a width and height above 0"),
         }
     }
@@ -101,7 +145,12 @@ pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(R
         }
         cells.clear();
         cells.push(seed);
-        let cell_at = |index: usize| Rect { x: (index % width) as u32, y: (index / width) as u32, width: 1, height: 1 };
+        let cell_at = |index: usize| Rect {
+            x: (index % width) as u32,
+            y: (index / width) as u32,
+            width: 1,
+            height: 1,
+        };
         let mut bounds = cell_at(seed);
         let mut visited = 0;
         while let Some(&cell) = cells.get(visited) {
@@ -109,7 +158,8 @@ pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(R
             bounds = bounds.union(cell_at(cell));
             let (x, y) = (cell % width, cell / width);
             for row in y.saturating_sub(1)..(y + 2).min(height) {
-                let neighbours = (x.saturating_sub(1)..(x + 2).min(width)).map(|column| row * width + column);
+                let neighbours =
+                    (x.saturating_sub(1)..(x + 2).min(width)).map(|column| row * width + column);
                 cells.extend(neighbours.filter(|&neighbour| std::mem::take(&mut mask[neighbour])));
             }
         }

@@ -24,7 +24,13 @@ pub struct View {
 
 impl View {
     pub fn new(picture: Arc<Picture>, max_edge: u32) -> Self {
-        Self { picture, crop: None, max_edge, max_slices: MAX_UPLOADS_PER_REQUEST, prepared: Arc::default() }
+        Self {
+            picture,
+            crop: None,
+            max_edge,
+            max_slices: MAX_UPLOADS_PER_REQUEST,
+            prepared: Arc::default(),
+        }
     }
 
     /// `crop` is in the upright picture's pixels. What overhangs an edge is dropped.
@@ -33,14 +39,24 @@ impl View {
         let (width, height) = self.picture.size;
         let crop = asked.within((width, height));
         if crop.is_empty() {
-            return Err(Code::BadArgument.because(format!("The crop {asked} lies outside the {width}x{height} image")));
+            return Err(Code::BadArgument.because(format!(
+                "The crop {asked} lies outside the {width}x{height} image"
+            )));
         }
-        Ok(Self { crop: Some(crop), prepared: Arc::default(), ..self })
+        Ok(Self {
+            crop: Some(crop),
+            prepared: Arc::default(),
+            ..self
+        })
     }
 
     /// For one of `pictures` that share a request, and so its limit on uploads.
     pub fn one_of(self, pictures: usize) -> Self {
-        Self { max_slices: (MAX_UPLOADS_PER_REQUEST / pictures).max(1), prepared: Arc::default(), ..self }
+        Self {
+            max_slices: (MAX_UPLOADS_PER_REQUEST / pictures).max(1),
+            prepared: Arc::default(),
+            ..self
+        }
     }
 
     pub fn picture(&self) -> &Arc<Picture> {
@@ -59,21 +75,38 @@ impl View {
 
     pub async fn prepared(&self) -> Result<Arc<Prepared>> {
         let (picture, recipe) = (self.picture.clone(), self.recipe());
-        let work = move || Ok(Arc::new(prepare(&picture, recipe.decode(&picture)?, &recipe)));
-        self.prepared.get_or_init(|| with_memory(self.memory_needed(), work)).await.clone()
+        let work = move || {
+            Ok(Arc::new(prepare(
+                &picture,
+                recipe.decode(&picture)?,
+                &recipe,
+            )))
+        };
+        self.prepared
+            .get_or_init(|| with_memory(self.memory_needed(), work))
+            .await
+            .clone()
     }
 
     /// The whole picture as one upload within `max_edge`, reusing the preparation where that is the same thing.
     pub async fn shrunk_to(&self, max_edge: u32) -> Result<Arc<Prepared>> {
-        if self.max_edge == max_edge && !super::slices::is_worth_slicing(self.picture.size, max_edge) {
+        if self.max_edge == max_edge
+            && !super::slices::is_worth_slicing(self.picture.size, max_edge)
+        {
             return self.prepared().await;
         }
-        Self { max_slices: 1, ..Self::new(self.picture.clone(), max_edge) }.prepared().await
+        Self {
+            max_slices: 1,
+            ..Self::new(self.picture.clone(), max_edge)
+        }
+        .prepared()
+        .await
     }
 
     /// The picture's perceptual signature. Prepares the uploads too, to decode only once.
     pub async fn signature(&self) -> Result<Signature> {
-        let (picture, recipe, prepared) = (self.picture.clone(), self.recipe(), self.prepared.clone());
+        let (picture, recipe, prepared) =
+            (self.picture.clone(), self.recipe(), self.prepared.clone());
         with_memory(self.memory_needed(), move || {
             let decoded = recipe.decode(&picture)?;
             let signature = Signature::of(&picture, &decoded.pixels);
@@ -90,7 +123,10 @@ impl View {
         work: impl FnOnce(RgbImage, Option<&'static str>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let view = self.clone();
-        with_memory(self.memory_needed(), move || work(view.decode()?, view.picture.frames_note())).await
+        with_memory(self.memory_needed(), move || {
+            work(view.decode()?, view.picture.frames_note())
+        })
+        .await
     }
 
     pub(super) fn decode(&self) -> Result<RgbImage> {
@@ -108,6 +144,10 @@ impl View {
     }
 
     fn recipe(&self) -> Recipe {
-        Recipe { crop: self.crop, max_edge: self.max_edge, max_slices: self.max_slices }
+        Recipe {
+            crop: self.crop,
+            max_edge: self.max_edge,
+            max_slices: self.max_slices,
+        }
     }
 }

@@ -9,15 +9,19 @@ use crate::error::{Code, Result};
 const BUDGET_MB: u32 = 400;
 static BUDGET: Semaphore = Semaphore::const_new(BUDGET_MB as usize);
 /// Every job takes at least this share, so no more run at once than there are cores.
-static LEAST_MB: LazyLock<u32> =
-    LazyLock::new(|| BUDGET_MB / thread::available_parallelism().map_or(2, |cores| cores.get().min(16) as u32));
+static LEAST_MB: LazyLock<u32> = LazyLock::new(|| {
+    BUDGET_MB / thread::available_parallelism().map_or(2, |cores| cores.get().min(16) as u32)
+});
 
 pub(super) async fn with_memory<T: Send + 'static>(
     bytes: u64,
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let megabytes = (bytes >> 20).clamp(u64::from(*LEAST_MB), u64::from(BUDGET_MB)) as u32;
-    let permit = BUDGET.acquire_many(megabytes).await.expect("the budget is never closed");
+    let permit = BUDGET
+        .acquire_many(megabytes)
+        .await
+        .expect("the budget is never closed");
     // The permit travels with the work, which goes on even if its caller is cancelled.
     run_blocking(move || {
         let _permit = permit;
@@ -27,7 +31,9 @@ pub(super) async fn with_memory<T: Send + 'static>(
 }
 
 /// Runs work that reads or decodes a picture. A decoder's panic spoils that picture only.
-pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
     let outcome = tokio::task::spawn_blocking(work).await;
     outcome.unwrap_or_else(|_| Err(Code::InvalidImage.because("The image could not be decoded")))
 }

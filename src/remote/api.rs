@@ -21,7 +21,9 @@ type Answer = Result<Json<Value>, Refusal>;
 
 pub fn router(controller: Arc<Controller>) -> Router {
     let desk = Arc::new(chat::Desk::new(controller.clone()));
-    let chat = async move |Body(message)| -> Answer { Ok(Json(json!({"replies": desk.answer(message).await}))) };
+    let chat = async move |Body(message)| -> Answer {
+        Ok(Json(json!({"replies": desk.answer(message).await})))
+    };
     Router::new()
         .route("/v1/health", get(health))
         .route("/v1/projects", get(projects))
@@ -51,7 +53,10 @@ async fn guard(
         return Err(Refusal::Forbidden);
     }
     if !bearer_matches(
-        request.headers().get(AUTHORIZATION).map(|value| value.as_bytes()),
+        request
+            .headers()
+            .get(AUTHORIZATION)
+            .map(|value| value.as_bytes()),
         &controller.config.external.bearer_sha256,
     ) {
         return Err(Refusal::Unauthorized);
@@ -67,18 +72,35 @@ impl<T: DeserializeOwned> FromRequest<Arc<Controller>> for Body<T> {
 
     async fn from_request(request: Request, controller: &Arc<Controller>) -> Result<Self, Refusal> {
         let (head, body) = request.into_parts();
-        let header = |name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        if !header(CONTENT_TYPE).to_lowercase().starts_with("application/json") {
+        let header = |name| {
+            head.headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+        };
+        if !header(CONTENT_TYPE)
+            .to_lowercase()
+            .starts_with("application/json")
+        {
             return Err(Refusal::UnsupportedMediaType);
         }
         let limit = controller.config.limits.max_body_bytes;
-        if header(CONTENT_LENGTH).parse().is_ok_and(|length: usize| length > limit) {
+        if header(CONTENT_LENGTH)
+            .parse()
+            .is_ok_and(|length: usize| length > limit)
+        {
             return Err(Refusal::PayloadTooLarge);
         }
-        let bytes = axum::body::to_bytes(body, limit).await.map_err(|_| Refusal::PayloadTooLarge)?;
-        serde_json::from_slice(&bytes)
-            .map(Self)
-            .map_err(|error| if error.is_data() { Refusal::InvalidRequest } else { Refusal::InvalidJson })
+        let bytes = axum::body::to_bytes(body, limit)
+            .await
+            .map_err(|_| Refusal::PayloadTooLarge)?;
+        serde_json::from_slice(&bytes).map(Self).map_err(|error| {
+            if error.is_data() {
+                Refusal::InvalidRequest
+            } else {
+                Refusal::InvalidJson
+            }
+        })
     }
 }
 
@@ -101,7 +123,9 @@ struct AboutJob {
 }
 
 async fn health(State(controller): Shared) -> Json<Value> {
-    Json(json!({"ok": true, "sessions": controller.state.borrow().sessions.values().filter(|it| it.is_live()).count()}))
+    Json(
+        json!({"ok": true, "sessions": controller.state.borrow().sessions.values().filter(|it| it.is_live()).count()}),
+    )
 }
 
 async fn projects(State(controller): Shared) -> Json<Value> {
@@ -114,30 +138,42 @@ async fn projects(State(controller): Shared) -> Json<Value> {
 }
 
 async fn sessions(State(controller): Shared) -> Json<Value> {
-    Json(json!({"sessions": controller.state.borrow().sessions.values().map(|it| it.to_json()).collect::<Value>()}))
+    Json(
+        json!({"sessions": controller.state.borrow().sessions.values().map(|it| it.to_json()).collect::<Value>()}),
+    )
 }
 
 async fn start(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(json!({"session": controller.start(&it.alias, it.project.as_deref(), it.profile.as_deref()).await?})))
+    Ok(Json(
+        json!({"session": controller.start(&it.alias, it.project.as_deref(), it.profile.as_deref()).await?}),
+    ))
 }
 
 async fn stop(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(json!({"session": controller.stop(&it.alias, it.force).await?})))
+    Ok(Json(
+        json!({"session": controller.stop(&it.alias, it.force).await?}),
+    ))
 }
 
 async fn abort(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(json!({"jobId": controller.abort(&it.alias)?, "alias": it.alias})))
+    Ok(Json(
+        json!({"jobId": controller.abort(&it.alias)?, "alias": it.alias}),
+    ))
 }
 
 async fn submit(State(controller): Shared, Body(it): Body<AboutJob>) -> Answer {
     if !(8..=128).contains(&it.request_id.chars().count()) {
         return Err(Refusal::InvalidRequest);
     }
-    Ok(Json(json!({"job": controller.submit(&it.request_id, &it.alias, it.prompt, None)?})))
+    Ok(Json(
+        json!({"job": controller.submit(&it.request_id, &it.alias, it.prompt, None)?}),
+    ))
 }
 
 async fn result(State(controller): Shared, Query(query): Query<HashMap<String, String>>) -> Answer {
-    Ok(Json(json!({"job": controller.result(query.get("requestId").ok_or(Refusal::JobNotFound)?).await?})))
+    Ok(Json(
+        json!({"job": controller.result(query.get("requestId").ok_or(Refusal::JobNotFound)?).await?}),
+    ))
 }
 
 async fn cancel(State(controller): Shared, Body(it): Body<AboutJob>) -> Answer {
@@ -151,11 +187,23 @@ struct Receipts {
 }
 
 /// A long poll. A letter stays until the plugin says that it arrived, so an outage only delays it.
-async fn outbox(State(controller): Shared, Body(Receipts { delivered }): Body<Receipts>) -> Json<Value> {
+async fn outbox(
+    State(controller): Shared,
+    Body(Receipts { delivered }): Body<Receipts>,
+) -> Json<Value> {
     const LETTERS_PER_POLL: usize = 100;
-    controller.change(|state| state.outbox.retain(|letter| !delivered.contains(&letter.id)));
+    controller.change(|state| {
+        state
+            .outbox
+            .retain(|letter| !delivered.contains(&letter.id))
+    });
     controller
-        .wait(Duration::from_millis(controller.config.limits.result_poll_ms), |state| !state.outbox.is_empty())
+        .wait(
+            Duration::from_millis(controller.config.limits.result_poll_ms),
+            |state| !state.outbox.is_empty(),
+        )
         .await;
-    Json(json!({"letters": controller.state.borrow().outbox.iter().take(LETTERS_PER_POLL).collect::<Vec<_>>()}))
+    Json(
+        json!({"letters": controller.state.borrow().outbox.iter().take(LETTERS_PER_POLL).collect::<Vec<_>>()}),
+    )
 }

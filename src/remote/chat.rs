@@ -37,18 +37,27 @@ pub struct Desk {
 
 impl Desk {
     pub fn new(controller: Arc<Controller>) -> Self {
-        Self { controller, answered: Mutex::new(LruCache::new(NonZeroUsize::new(256).unwrap())) }
+        Self {
+            controller,
+            answered: Mutex::new(LruCache::new(NonZeroUsize::new(256).unwrap())),
+        }
     }
 
     /// The immediate reply, split to fit. A job's result follows through the outbox.
     pub async fn answer(&self, message: Message) -> Vec<String> {
         let key = format!("chat {} {}", message.chat, message.id);
-        let answered = self.answered.lock().unwrap().get_or_insert(key.clone(), Arc::default).clone();
+        let answered = self
+            .answered
+            .lock()
+            .unwrap()
+            .get_or_insert(key.clone(), Arc::default)
+            .clone();
         let act = async {
             let in_chinese = self.controller.change(|state| {
                 let chat = state.chats.entry(message.chat.clone()).or_default();
                 let seems_chinese = chat.in_chinese || message.prompt.text.chars().any(is_han);
-                chat.in_chinese = message.language == "zh" || (message.language != "en" && seems_chinese);
+                chat.in_chinese =
+                    message.language == "zh" || (message.language != "en" && seems_chinese);
                 chat.in_chinese
             });
             let reply = self.act(&key, message).await.unwrap_or_else(Reply::Refused);
@@ -60,7 +69,11 @@ impl Desk {
     async fn act(
         &self,
         request_id: &str,
-        Message { chat, prompt: Prompt { text, images }, .. }: Message,
+        Message {
+            chat,
+            prompt: Prompt { text, images },
+            ..
+        }: Message,
     ) -> Result<Reply, Refusal> {
         let controller = &self.controller;
         let current = self.current_alias(&chat);
@@ -68,22 +81,46 @@ impl Desk {
         let command = parse(&text);
         let alias = match command {
             Command::Help => return Ok(Reply::Help),
-            _ if !images.is_empty() && !matches!(command, Command::Ask(_)) => return Ok(Reply::PicturesNeedAsk),
+            _ if !images.is_empty() && !matches!(command, Command::Ask(_)) => {
+                return Ok(Reply::PicturesNeedAsk);
+            }
             Command::List => {
-                return Ok(phrases::listing(&controller.state.borrow(), &controller.config, current.as_deref()));
+                return Ok(phrases::listing(
+                    &controller.state.borrow(),
+                    &controller.config,
+                    current.as_deref(),
+                ));
             }
             Command::Start { alias, .. } | Command::Use(alias) => Some(alias.to_owned()),
-            Command::Stop { alias, .. } | Command::Queue(alias) | Command::Abort(alias) => chosen(alias),
+            Command::Stop { alias, .. } | Command::Queue(alias) | Command::Abort(alias) => {
+                chosen(alias)
+            }
             Command::Cancel(Some(id)) => return self.cancel_one(id),
             Command::Ask(_) | Command::Cancel(None) => chosen(None),
         };
-        let Some(alias) = alias else { return Ok(Reply::ChooseSession) };
-        let pending = || controller.state.borrow().pending(&alias).into_iter().cloned().collect::<Vec<_>>();
+        let Some(alias) = alias else {
+            return Ok(Reply::ChooseSession);
+        };
+        let pending = || {
+            controller
+                .state
+                .borrow()
+                .pending(&alias)
+                .into_iter()
+                .cloned()
+                .collect::<Vec<_>>()
+        };
         Ok(match command {
-            Command::Start { project, profile, .. } => {
-                controller.start(&alias, project, profile).await.map(|_| Reply::Started(alias))?
-            }
-            Command::Stop { force, .. } => controller.stop(&alias, force).await.map(|_| Reply::Stopped(alias))?,
+            Command::Start {
+                project, profile, ..
+            } => controller
+                .start(&alias, project, profile)
+                .await
+                .map(|_| Reply::Started(alias))?,
+            Command::Stop { force, .. } => controller
+                .stop(&alias, force)
+                .await
+                .map(|_| Reply::Stopped(alias))?,
             Command::Use(_) => controller.change(|state| {
                 state.live(&alias)?;
                 state.chats.entry(chat).or_default().alias = Some(alias.clone());
@@ -91,13 +128,31 @@ impl Desk {
             })?,
             Command::Ask(text) => {
                 let ahead = pending().len();
-                let job = controller.submit(request_id, &alias, Prompt { text: text.into(), images }, Some(&chat))?;
-                Reply::Accepted { id: job.id, alias, ahead }
+                let job = controller.submit(
+                    request_id,
+                    &alias,
+                    Prompt {
+                        text: text.into(),
+                        images,
+                    },
+                    Some(&chat),
+                )?;
+                Reply::Accepted {
+                    id: job.id,
+                    alias,
+                    ahead,
+                }
             }
             Command::Abort(_) => Reply::Aborting(controller.abort(&alias)?),
             Command::Cancel(_) => {
-                let waiting = pending().into_iter().filter(|job| job.status == Status::Queued);
-                Reply::Cancelled(waiting.filter(|job| controller.cancel(&job.request_id).is_ok()).count())
+                let waiting = pending()
+                    .into_iter()
+                    .filter(|job| job.status == Status::Queued);
+                Reply::Cancelled(
+                    waiting
+                        .filter(|job| controller.cancel(&job.request_id).is_ok())
+                        .count(),
+                )
             }
             Command::Queue(_) | Command::List | Command::Help => {
                 controller.change(|state| state.live(&alias).map(drop))?;
@@ -109,9 +164,18 @@ impl Desk {
     /// The one chosen with `use` or, before that, the only one running.
     fn current_alias(&self, chat: &str) -> Option<String> {
         let state = self.controller.state.borrow();
-        let live: Vec<&String> = state.sessions.iter().filter(|(_, it)| it.is_live()).map(|(alias, _)| alias).collect();
+        let live: Vec<&String> = state
+            .sessions
+            .iter()
+            .filter(|(_, it)| it.is_live())
+            .map(|(alias, _)| alias)
+            .collect();
         let only = (live.len() == 1).then(|| live[0].clone());
-        state.chats.get(chat).and_then(|chat| chat.alias.clone()).or(only)
+        state
+            .chats
+            .get(chat)
+            .and_then(|chat| chat.alias.clone())
+            .or(only)
     }
 
     fn cancel_one(&self, id: &str) -> Result<Reply, Refusal> {
@@ -123,6 +187,8 @@ impl Desk {
             .values()
             .find(|job| job.id.eq_ignore_ascii_case(id) && !job.is_over())
             .cloned();
-        self.controller.cancel(&job.ok_or(Refusal::JobNotFound)?.request_id).map(|_| Reply::Cancelled(1))
+        self.controller
+            .cancel(&job.ok_or(Refusal::JobNotFound)?.request_id)
+            .map(|_| Reply::Cancelled(1))
     }
 }

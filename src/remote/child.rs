@@ -29,10 +29,26 @@ pub fn spawn(
     model: Option<&str>,
 ) -> io::Result<Option<u32>> {
     let mut command = Command::new(&controller.config.pi_executable);
-    command.args(["--mode", "rpc", "--no-session", "--session-id", &binding.session_id, "-e"]).arg(&controller.shim);
+    command
+        .args([
+            "--mode",
+            "rpc",
+            "--no-session",
+            "--session-id",
+            &binding.session_id,
+            "-e",
+        ])
+        .arg(&controller.shim);
     command.args(model.into_iter().flat_map(|model| ["--model", model]));
-    command.current_dir(folder).envs(&controller.caller.env).env("PI_CODING_AGENT_DIR", &controller.caller.home.0);
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+    command
+        .current_dir(folder)
+        .envs(&controller.caller.env)
+        .env("PI_CODING_AGENT_DIR", &controller.caller.home.0);
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .kill_on_drop(true);
     // If we are killed, Pi sees its input close and exits. This covers a Pi too busy to notice.
     platform::end_with_parent(command.as_std_mut());
     let child = command.spawn()?;
@@ -45,36 +61,68 @@ async fn supervise(controller: Arc<Controller>, alias: String, mut child: Child)
     let (commands, unsent) = mpsc::unbounded_channel();
     tokio::spawn(write_commands(child.stdin.take().expect("piped"), unsent));
     let last_words = tokio::spawn(last_line(child.stderr.take().expect("piped")));
-    let driver = Driver { controller: &controller, alias: &alias, commands, run: None, is_streaming: false };
+    let driver = Driver {
+        controller: &controller,
+        alias: &alias,
+        commands,
+        run: None,
+        is_streaming: false,
+    };
     let code = driver.drive(&mut child).await;
 
     // The driver is gone, and with it Pi's input, which is Pi's cue to exit.
     let limits = &controller.config.limits;
-    if timeout(Duration::from_millis(limits.stop_grace_ms), child.wait()).await.is_err() {
+    if timeout(Duration::from_millis(limits.stop_grace_ms), child.wait())
+        .await
+        .is_err()
+    {
         child.id().into_iter().for_each(platform::ask_to_exit);
-        if timeout(Duration::from_millis(limits.signal_grace_ms), child.wait()).await.is_err() {
+        if timeout(Duration::from_millis(limits.signal_grace_ms), child.wait())
+            .await
+            .is_err()
+        {
             let _ = child.kill().await;
         }
     }
-    let status = child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
-    let said = timeout(Duration::from_millis(200), last_words).await.ok().and_then(Result::ok).unwrap_or_default();
+    let status = child
+        .wait()
+        .await
+        .map_or_else(|error| error.to_string(), |status| status.to_string());
+    let said = timeout(Duration::from_millis(200), last_words)
+        .await
+        .ok()
+        .and_then(Result::ok)
+        .unwrap_or_default();
     let reason = format!("Pi ended ({status}). {said}");
     controller.change(|state| {
-        state.conclude_all(&alias, || Outcome::Failed { code, reason: reason.clone() });
+        state.conclude_all(&alias, || Outcome::Failed {
+            code,
+            reason: reason.clone(),
+        });
         let session = session(state, &alias);
         // A new feed, which ends the old one's watchers.
-        *session = Session { last_words: reason, ..Session::new(session.binding.clone(), Phase::Stopped) };
+        *session = Session {
+            last_words: reason,
+            ..Session::new(session.binding.clone(), Phase::Stopped)
+        };
     });
 }
 
 fn session<'a>(state: &'a mut State, alias: &str) -> &'a mut Session {
-    state.sessions.get_mut(alias).expect("sessions are never removed")
+    state
+        .sessions
+        .get_mut(alias)
+        .expect("sessions are never removed")
 }
 
 /// A task of its own, so that a Pi that stops reading cannot block the reading of its output.
 async fn write_commands(mut stdin: ChildStdin, mut commands: mpsc::UnboundedReceiver<Value>) {
     while let Some(command) = commands.recv().await {
-        if stdin.write_all(format!("{command}\n").as_bytes()).await.is_err() {
+        if stdin
+            .write_all(format!("{command}\n").as_bytes())
+            .await
+            .is_err()
+        {
             return;
         }
     }
@@ -83,8 +131,9 @@ async fn write_commands(mut stdin: ChildStdin, mut commands: mpsc::UnboundedRece
 async fn last_line(stderr: ChildStderr) -> String {
     let (mut lines, mut last) = (BufReader::new(stderr).split(b'\n'), String::new());
     while let Ok(Some(line)) = lines.next_segment().await {
-        last =
-            Some(text::one_line(&String::from_utf8_lossy(&line), 300)).filter(|line| !line.is_empty()).unwrap_or(last);
+        last = Some(text::one_line(&String::from_utf8_lossy(&line), 300))
+            .filter(|line| !line.is_empty())
+            .unwrap_or(last);
     }
     last
 }
@@ -144,7 +193,9 @@ impl Driver<'_> {
             "agent_settled" => self.is_streaming = false,
             // Nobody is there to answer, and Pi would wait for ever.
             "extension_ui_request" if DIALOGS.iter().any(|dialog| event["method"] == *dialog) => {
-                self.send(json!({"type": "extension_ui_response", "id": event["id"], "cancelled": true}));
+                self.send(
+                    json!({"type": "extension_ui_response", "id": event["id"], "cancelled": true}),
+                );
             }
             "response" if event["id"] == "" => self.controller.change(|state| {
                 let session = session(state, self.alias);
@@ -155,7 +206,11 @@ impl Driver<'_> {
             }),
             _ => {}
         }
-        let _ = watch::narrate(event).map(|text| self.controller.state.borrow().sessions[self.alias].feed.send(text));
+        let _ = watch::narrate(event).map(|text| {
+            self.controller.state.borrow().sessions[self.alias]
+                .feed
+                .send(text)
+        });
         let Some(run) = &mut self.run else { return };
         match run.observe(event) {
             Step::Wait => {}
@@ -175,9 +230,18 @@ impl Driver<'_> {
     fn act(&mut self) -> bool {
         let (phase, wants_abort, has_work) = {
             let session = &self.controller.state.borrow().sessions[self.alias];
-            (session.phase, session.wants_abort, !session.queue.is_empty())
+            (
+                session.phase,
+                session.wants_abort,
+                !session.queue.is_empty(),
+            )
         };
-        if let Some(abort) = self.run.as_mut().filter(|_| wants_abort).and_then(Run::abort) {
+        if let Some(abort) = self
+            .run
+            .as_mut()
+            .filter(|_| wants_abort)
+            .and_then(Run::abort)
+        {
             self.send(abort);
         }
         if phase == Phase::Running && has_work && self.run.is_none() && !self.is_streaming {
@@ -198,6 +262,10 @@ impl Driver<'_> {
 
 /// JavaScript may write half a surrogate pair, which JSON parsers refuse. The event must not be lost over that.
 fn parse_event(line: &[u8]) -> Value {
-    let repaired = || serde_json::from_str(&String::from_utf8_lossy(line).replace("\\ud", "\\ufffd")).ok();
-    serde_json::from_slice(line).ok().or_else(repaired).unwrap_or_default()
+    let repaired =
+        || serde_json::from_str(&String::from_utf8_lossy(line).replace("\\ud", "\\ufffd")).ok();
+    serde_json::from_slice(line)
+        .ok()
+        .or_else(repaired)
+        .unwrap_or_default()
 }

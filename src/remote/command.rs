@@ -34,21 +34,40 @@ const VERBS: [(&str, &str); 8] = [
 
 /// Phones capitalise, and Chinese keyboards type wide slashes and leave out spaces.
 pub fn parse(text: &str) -> Command<'_> {
-    let after_prefix = without_word(text.trim().trim_start_matches(['/', '／']), "pi").unwrap_or_default();
+    let after_prefix =
+        without_word(text.trim().trim_start_matches(['/', '／']), "pi").unwrap_or_default();
     let verb = |&(english, chinese): &(&'static str, &str)| {
-        Some((english, without_word(after_prefix, english).or_else(|| after_prefix.strip_prefix(chinese))?.trim()))
+        Some((
+            english,
+            without_word(after_prefix, english)
+                .or_else(|| after_prefix.strip_prefix(chinese))?
+                .trim(),
+        ))
     };
-    let Some((verb, rest)) = VERBS.iter().find_map(verb) else { return Command::Help };
+    let Some((verb, rest)) = VERBS.iter().find_map(verb) else {
+        return Command::Help;
+    };
     let words: Vec<&str> = rest.split_whitespace().take(4).collect();
     let is_force = |word: &str| word.eq_ignore_ascii_case("force") || word == "强制";
     match (verb, &words[..]) {
         ("ask", _) => Command::Ask(rest),
-        ("start", [alias, more @ ..]) if more.len() <= 2 => {
-            Command::Start { alias, project: more.first().copied(), profile: more.get(1).copied() }
-        }
-        ("stop", [word]) if is_force(word) => Command::Stop { alias: None, force: true },
-        ("stop", [alias, word]) if is_force(word) => Command::Stop { alias: Some(alias), force: true },
-        ("stop", [] | [_]) => Command::Stop { alias: words.first().copied(), force: false },
+        ("start", [alias, more @ ..]) if more.len() <= 2 => Command::Start {
+            alias,
+            project: more.first().copied(),
+            profile: more.get(1).copied(),
+        },
+        ("stop", [word]) if is_force(word) => Command::Stop {
+            alias: None,
+            force: true,
+        },
+        ("stop", [alias, word]) if is_force(word) => Command::Stop {
+            alias: Some(alias),
+            force: true,
+        },
+        ("stop", [] | [_]) => Command::Stop {
+            alias: words.first().copied(),
+            force: false,
+        },
         ("list", []) => Command::List,
         ("use", [alias]) => Command::Use(alias),
         ("queue", [] | [_]) => Command::Queue(words.first().copied()),
@@ -61,7 +80,8 @@ pub fn parse(text: &str) -> Command<'_> {
 
 fn without_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {
     let (start, rest) = text.split_at_checked(word.len())?;
-    (start.eq_ignore_ascii_case(word) && !rest.starts_with(|c: char| c.is_ascii_graphic())).then(|| rest.trim_start())
+    (start.eq_ignore_ascii_case(word) && !rest.starts_with(|c: char| c.is_ascii_graphic()))
+        .then(|| rest.trim_start())
 }
 
 #[cfg(test)]
@@ -71,9 +91,28 @@ mod tests {
     #[test]
     fn commands_as_people_type_them() {
         let cases = [
-            ("/pi start a web fast", Start { alias: "a", project: Some("web"), profile: Some("fast") }),
-            ("／PI\u{3000}Stop  force", Stop { alias: None, force: true }),
-            ("/pi 停止 a 强制", Stop { alias: Some("a"), force: true }),
+            (
+                "/pi start a web fast",
+                Start {
+                    alias: "a",
+                    project: Some("web"),
+                    profile: Some("fast"),
+                },
+            ),
+            (
+                "／PI\u{3000}Stop  force",
+                Stop {
+                    alias: None,
+                    force: true,
+                },
+            ),
+            (
+                "/pi 停止 a 强制",
+                Stop {
+                    alias: Some("a"),
+                    force: true,
+                },
+            ),
             ("/pi stop a b", Help),
             ("/pi ask这是什么", Ask("这是什么")),
             ("/pi提问 /vision status", Ask("/vision status")),
@@ -90,9 +129,13 @@ mod tests {
     #[test]
     fn whatever_follows_ask_reaches_pi_unchanged() {
         let mut random = fastrand::Rng::with_seed(4);
-        let pieces = ["stop", "force", "/pi", " ", "\n", "  ", "停止", "\"", "\u{2028}", "é", "😀"];
+        let pieces = [
+            "stop", "force", "/pi", " ", "\n", "  ", "停止", "\"", "\u{2028}", "é", "😀",
+        ];
         for _ in 0..2000 {
-            let text: String = (0..random.usize(..8)).map(|_| random.choice(pieces).unwrap()).collect();
+            let text: String = (0..random.usize(..8))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
             assert_eq!(parse(&format!("/pi ask {text}")), Ask(text.trim()));
         }
     }

@@ -122,32 +122,64 @@ impl Default for Limits {
 
 impl Config {
     pub fn load(file: &Path, caller: &Caller) -> Result<Self> {
-        ensure!(file.exists(), "There is no {}. Run `pi-vision remote init`.", file.display());
+        ensure!(
+            file.exists(),
+            "There is no {}. Run `pi-vision remote init`.",
+            file.display()
+        );
         let values = Value::Object(ConfigFile::read_at(file.into())?.values);
         Self::check(values, caller).with_context(|| format!("{} is not valid", file.display()))
     }
 
     fn check(values: Value, caller: &Caller) -> Result<Self> {
-        let AsWritten { mut external, state_path, terminal, projects, profiles, defaults, limits } =
-            serde_path_to_error::deserialize(values)?;
-        ensure!(is_private(external.host.into()), "external.host must be a loopback, RFC 1918 or Tailscale address");
+        let AsWritten {
+            mut external,
+            state_path,
+            terminal,
+            projects,
+            profiles,
+            defaults,
+            limits,
+        } = serde_path_to_error::deserialize(values)?;
+        ensure!(
+            is_private(external.host.into()),
+            "external.host must be a loopback, RFC 1918 or Tailscale address"
+        );
         let source = |text: &String| {
-            let network = text.parse().ok().or_else(|| text.parse::<Ipv4Addr>().ok().map(Ipv4Net::from));
+            let network = text
+                .parse()
+                .ok()
+                .or_else(|| text.parse::<Ipv4Addr>().ok().map(Ipv4Net::from));
             network
                 .filter(|network| is_private(*network))
-                .ok_or_else(|| anyhow!("external.allowedSources: {text:?} is not a private address or range"))
+                .ok_or_else(|| {
+                    anyhow!("external.allowedSources: {text:?} is not a private address or range")
+                })
         };
-        let sources: Vec<Ipv4Net> = external.allowed_sources.iter().map(source).collect::<Result<_>>()?;
-        ensure!(!sources.is_empty(), "external.allowedSources is empty, so nobody could connect");
+        let sources: Vec<Ipv4Net> = external
+            .allowed_sources
+            .iter()
+            .map(source)
+            .collect::<Result<_>>()?;
+        ensure!(
+            !sources.is_empty(),
+            "external.allowedSources is empty, so nobody could connect"
+        );
         external.bearer_sha256 = external.bearer_sha256.trim().to_lowercase();
         let is_hash = hex::decode(&external.bearer_sha256).is_ok_and(|hash| hash.len() == 32);
-        ensure!(is_hash, "external.bearerSha256 must be 64 hex digits; `remote init --new-token` writes it");
+        ensure!(
+            is_hash,
+            "external.bearerSha256 must be 64 hex digits; `remote init --new-token` writes it"
+        );
 
         let mut projects: Vec<(String, PathBuf)> = named("projects", projects)?;
         for (name, folder) in &mut projects {
             let is_absolute = folder.is_absolute() || folder.starts_with("~");
             *folder = caller.resolve(&folder);
-            ensure!(is_absolute && folder.is_dir(), "projects.{name} must be the absolute path of a folder");
+            ensure!(
+                is_absolute && folder.is_dir(),
+                "projects.{name} must be the absolute path of a folder"
+            );
         }
         let profiles = named("profiles", profiles)?;
         Ok(Self {
@@ -169,25 +201,44 @@ impl Config {
 }
 
 pub fn find<'a, T>(entries: &'a [(String, T)], wanted: &str) -> Option<&'a T> {
-    entries.iter().find(|(name, _)| name == wanted).map(|(_, entry)| entry)
+    entries
+        .iter()
+        .find(|(name, _)| name == wanted)
+        .map(|(_, entry)| entry)
 }
 
 /// For aliases, projects and profiles.
 pub fn is_name(name: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    name.len() <= 32 && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.chars().all(is_allowed)
+    name.len() <= 32
+        && name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_allowed)
 }
 
 /// Whether all of `network` is loopback, RFC 1918, or the shared range that Tailscale uses.
 fn is_private(network: Ipv4Net) -> bool {
-    let ranges = [([127, 0], 8), ([10, 0], 8), ([172, 16], 12), ([192, 168], 16), ([100, 64], 10)];
-    ranges.into_iter().any(|([a, b], bits)| Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), bits).contains(&network))
+    let ranges = [
+        ([127, 0], 8),
+        ([10, 0], 8),
+        ([172, 16], 12),
+        ([192, 168], 16),
+        ([100, 64], 10),
+    ];
+    ranges.into_iter().any(|([a, b], bits)| {
+        Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), bits).contains(&network)
+    })
 }
 
 /// Keeps the file's order, since the first entry is the default.
-fn named<T: serde::de::DeserializeOwned>(section: &str, entries: JsonObject) -> Result<Vec<(String, T)>> {
+fn named<T: serde::de::DeserializeOwned>(
+    section: &str,
+    entries: JsonObject,
+) -> Result<Vec<(String, T)>> {
     let parse = |(name, value): (String, Value)| {
-        ensure!(is_name(&name), "{section}: {name:?} must be 1 to 32 letters, digits, _ or -");
+        ensure!(
+            is_name(&name),
+            "{section}: {name:?} must be 1 to 32 letters, digits, _ or -"
+        );
         let entry = serde_json::from_value(value).with_context(|| format!("{section}.{name}"))?;
         Ok((name, entry))
     };
@@ -203,8 +254,17 @@ fn default_of<T>(kind: &str, chosen: Option<String>, entries: &[(String, T)]) ->
 }
 
 /// Returns the token. Only its hash is written.
-pub fn create(file: &Path, host: Ipv4Addr, mut sources: Vec<String>, caller: &Caller) -> Result<String> {
-    ensure!(!file.exists(), "{} already exists. To replace only its token, add --new-token.", file.display());
+pub fn create(
+    file: &Path,
+    host: Ipv4Addr,
+    mut sources: Vec<String>,
+    caller: &Caller,
+) -> Result<String> {
+    ensure!(
+        !file.exists(),
+        "{} already exists. To replace only its token, add --new-token.",
+        file.display()
+    );
     sources.extend(sources.is_empty().then(|| host.to_string()));
     let values = json!({
         "external": {"host": host, "port": usual_port(), "allowedSources": sources, "bearerSha256": sha256_hex("")},
@@ -218,7 +278,11 @@ pub fn create(file: &Path, host: Ipv4Addr, mut sources: Vec<String>, caller: &Ca
 
 pub fn replace_token(file: &Path) -> Result<String> {
     let values = Value::Object(ConfigFile::read_at(file.into())?.values);
-    ensure!(values["external"].is_object(), "{} is not a controller's config", file.display());
+    ensure!(
+        values["external"].is_object(),
+        "{} is not a controller's config",
+        file.display()
+    );
     write_with_new_token(file, values)
 }
 
@@ -236,9 +300,15 @@ mod tests {
     fn only_private_ranges_count_as_private() {
         let is_private = |text: &str| super::is_private(text.parse().unwrap());
         assert!(
-            ["127.0.0.1/32", "10.0.0.0/8", "172.31.0.1/32", "192.168.1.0/24", "100.127.255.255/32"]
-                .into_iter()
-                .all(is_private)
+            [
+                "127.0.0.1/32",
+                "10.0.0.0/8",
+                "172.31.0.1/32",
+                "192.168.1.0/24",
+                "100.127.255.255/32"
+            ]
+            .into_iter()
+            .all(is_private)
         );
         let public = [
             "0.0.0.0/32",

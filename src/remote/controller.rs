@@ -37,22 +37,37 @@ impl Controller {
         hosts::install_pi_shim(&shim_folder, tools::definitions())?;
         let mut state = State::default();
         if let Some(path) = &config.state_path {
-            let stored = ConfigFile::read_at(path.clone())?.values.remove("sessions").unwrap_or_default();
+            let stored = ConfigFile::read_at(path.clone())?
+                .values
+                .remove("sessions")
+                .unwrap_or_default();
             let bindings: Vec<Binding> = serde_json::from_value(stored).unwrap_or_default();
-            state.sessions.extend(bindings.into_iter().map(|it| (it.alias.clone(), Session::new(it, Phase::Stopped))));
+            state.sessions.extend(
+                bindings
+                    .into_iter()
+                    .map(|it| (it.alias.clone(), Session::new(it, Phase::Stopped))),
+            );
         }
-        Ok(Arc::new(Self { config, caller, shim: shim_folder.join("index.ts"), state: watch::Sender::new(state) }))
+        Ok(Arc::new(Self {
+            config,
+            caller,
+            shim: shim_folder.join("index.ts"),
+            state: watch::Sender::new(state),
+        }))
     }
 
     pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
         let mut outcome = None;
-        self.state.send_modify(|state| outcome = Some(change(state)));
+        self.state
+            .send_modify(|state| outcome = Some(change(state)));
         outcome.expect("send_modify runs its closure")
     }
 
     /// Returns whether the condition came true in time.
     pub async fn wait(&self, limit: Duration, condition: impl FnMut(&State) -> bool) -> bool {
-        timeout(limit, self.state.subscribe().wait_for(condition)).await.is_ok()
+        timeout(limit, self.state.subscribe().wait_for(condition))
+            .await
+            .is_ok()
     }
 
     /// Returns once Pi answers, so that a wrong model or a missing `pi` is reported to whoever asked.
@@ -62,22 +77,42 @@ impl Controller {
         project: Option<&str>,
         profile: Option<&str>,
     ) -> Result<Value, Refusal> {
-        let Config { projects, profiles, default_project, default_profile, limits, .. } = &self.config;
-        let (project, profile) = (project.unwrap_or(default_project), profile.unwrap_or(default_profile));
+        let Config {
+            projects,
+            profiles,
+            default_project,
+            default_profile,
+            limits,
+            ..
+        } = &self.config;
+        let (project, profile) = (
+            project.unwrap_or(default_project),
+            profile.unwrap_or(default_profile),
+        );
         is_name(alias).then_some(()).ok_or(Refusal::InvalidAlias)?;
         let folder = find(projects, project).ok_or(Refusal::InvalidProject)?;
-        let model = find(profiles, profile).ok_or(Refusal::InvalidProfile)?.model.as_deref();
+        let model = find(profiles, profile)
+            .ok_or(Refusal::InvalidProfile)?
+            .model
+            .as_deref();
         self.change(|state| {
             let known = state.sessions.get(alias);
-            let is_bound_elsewhere =
-                known.is_some_and(|it| it.binding.project != project || it.binding.profile != profile);
+            let is_bound_elsewhere = known
+                .is_some_and(|it| it.binding.project != project || it.binding.profile != profile);
             match known.map(|session| session.phase) {
-                _ if is_bound_elsewhere || state.is_shutting_down => return Err(Refusal::SessionConflict),
+                _ if is_bound_elsewhere || state.is_shutting_down => {
+                    return Err(Refusal::SessionConflict);
+                }
                 Some(Phase::Stopping) => return Err(Refusal::SessionConflict),
                 Some(Phase::Starting | Phase::Running) => return Ok(()),
                 Some(Phase::Stopped) | None => {}
             }
-            if state.sessions.values().filter(|session| session.phase != Phase::Stopped).count() >= limits.max_sessions
+            if state
+                .sessions
+                .values()
+                .filter(|session| session.phase != Phase::Stopped)
+                .count()
+                >= limits.max_sessions
             {
                 return Err(Refusal::SessionLimit);
             }
@@ -96,18 +131,36 @@ impl Controller {
                     self.config.pi_executable.display()
                 ))
             })?;
-            state.sessions.insert(alias.into(), Session { pid, ..Session::new(binding, Phase::Starting) });
+            state.sessions.insert(
+                alias.into(),
+                Session {
+                    pid,
+                    ..Session::new(binding, Phase::Starting)
+                },
+            );
             Ok(())
         })?;
-        self.wait(START_WAIT, |state| state.sessions[alias].phase != Phase::Starting).await;
+        self.wait(START_WAIT, |state| {
+            state.sessions[alias].phase != Phase::Starting
+        })
+        .await;
         let session = &self.state.borrow().sessions[alias];
-        if session.is_live() { Ok(session.to_json()) } else { Err(Refusal::StartFailed(session.last_words.clone())) }
+        if session.is_live() {
+            Ok(session.to_json())
+        } else {
+            Err(Refusal::StartFailed(session.last_words.clone()))
+        }
     }
 
     fn save_bindings(&self, state: &State, new: &Binding) -> Result<(), Refusal> {
-        let Some(path) = &self.config.state_path else { return Ok(()) };
-        let others =
-            state.sessions.values().map(|session| &session.binding).filter(|binding| binding.alias != new.alias);
+        let Some(path) = &self.config.state_path else {
+            return Ok(());
+        };
+        let others = state
+            .sessions
+            .values()
+            .map(|session| &session.binding)
+            .filter(|binding| binding.alias != new.alias);
         let stored = json!({"sessions": others.chain([new]).collect::<Vec<_>>()});
         platform::write_atomically(path, stored.to_string().as_bytes(), Durability::Synced)
             .map_err(|_| Refusal::StateWriteError)
@@ -120,7 +173,10 @@ impl Controller {
                 return Err(Refusal::SessionBusy);
             }
             state.conclude_all(alias, || Outcome::Cancelled { code: None });
-            let session = state.sessions.get_mut(alias).ok_or(Refusal::SessionNotFound)?;
+            let session = state
+                .sessions
+                .get_mut(alias)
+                .ok_or(Refusal::SessionNotFound)?;
             if session.is_live() {
                 session.phase = Phase::Stopping;
             }
@@ -128,8 +184,14 @@ impl Controller {
         })?;
         let limits = &self.config.limits;
         let patience = Duration::from_millis(limits.stop_grace_ms + limits.signal_grace_ms + 5000);
-        let has_exited = self.wait(patience, |state| state.sessions[alias].phase != Phase::Stopping).await;
-        has_exited.then(|| self.state.borrow().sessions[alias].to_json()).ok_or(Refusal::StopTimeout)
+        let has_exited = self
+            .wait(patience, |state| {
+                state.sessions[alias].phase != Phase::Stopping
+            })
+            .await;
+        has_exited
+            .then(|| self.state.borrow().sessions[alias].to_json())
+            .ok_or(Refusal::StopTimeout)
     }
 
     /// The id of the job that is being aborted, if there is one.
@@ -137,21 +199,32 @@ impl Controller {
         self.change(|state| {
             let session = state.live(alias)?;
             session.wants_abort = session.active.is_some();
-            Ok(session.active.clone().and_then(|id| Some(state.jobs.get(&id)?.id.clone())))
+            Ok(session
+                .active
+                .clone()
+                .and_then(|id| Some(state.jobs.get(&id)?.id.clone())))
         })
     }
 
     /// Submitting the same thing twice gives the same job.
-    pub fn submit(&self, request_id: &str, alias: &str, prompt: Prompt, chat: Option<&str>) -> Result<Job, Refusal> {
+    pub fn submit(
+        &self,
+        request_id: &str,
+        alias: &str,
+        prompt: Prompt,
+        chat: Option<&str>,
+    ) -> Result<Job, Refusal> {
         prompt.check(&self.config.limits)?;
         let fingerprint = prompt.fingerprint(alias);
         self.change(|state| {
             if let Some(job) = state.jobs.get(request_id) {
-                return (job.fingerprint == fingerprint).then(|| job.clone()).ok_or(Refusal::RequestConflict);
+                return (job.fingerprint == fingerprint)
+                    .then(|| job.clone())
+                    .ok_or(Refusal::RequestConflict);
             }
             let session = state.live(alias)?;
-            let takes_pictures =
-                find(&self.config.profiles, &session.binding.profile).is_some_and(|it| it.takes_pictures());
+            let takes_pictures = find(&self.config.profiles, &session.binding.profile)
+                .is_some_and(|it| it.takes_pictures());
             if !prompt.images.is_empty() && !takes_pictures {
                 return Err(Refusal::VisionRequired);
             }
@@ -184,14 +257,26 @@ impl Controller {
     /// A long poll: returns when the job is over, or after `resultPollMs` as it stands.
     pub async fn result(&self, request_id: &str) -> Result<Job, Refusal> {
         let limit = Duration::from_millis(self.config.limits.result_poll_ms);
-        self.wait(limit, |state| state.jobs.get(request_id).is_none_or(Job::is_over)).await;
-        self.state.borrow().jobs.get(request_id).cloned().ok_or(Refusal::JobNotFound)
+        self.wait(limit, |state| {
+            state.jobs.get(request_id).is_none_or(Job::is_over)
+        })
+        .await;
+        self.state
+            .borrow()
+            .jobs
+            .get(request_id)
+            .cloned()
+            .ok_or(Refusal::JobNotFound)
     }
 
     pub fn cancel(&self, request_id: &str) -> Result<Job, Refusal> {
         self.change(|state| {
             state.conclude(request_id, Outcome::Cancelled { code: None });
-            state.jobs.get(request_id).cloned().ok_or(Refusal::JobNotFound)
+            state
+                .jobs
+                .get(request_id)
+                .cloned()
+                .ok_or(Refusal::JobNotFound)
         })
     }
 
@@ -203,9 +288,19 @@ impl Controller {
             let is_old = |job: &Job| now_ms().abs_diff(job.updated_at) >= lifetime_ms;
             self.change(|state| {
                 state.jobs.retain(|_, job| !(job.is_over() && is_old(job)));
-                let stale = state.jobs.values().filter(|job| job.status == Status::Queued && is_old(job));
+                let stale = state
+                    .jobs
+                    .values()
+                    .filter(|job| job.status == Status::Queued && is_old(job));
                 let stale: Vec<String> = stale.map(|job| job.request_id.clone()).collect();
-                stale.iter().for_each(|id| state.conclude(id, Outcome::Cancelled { code: Some("job-expired") }));
+                stale.iter().for_each(|id| {
+                    state.conclude(
+                        id,
+                        Outcome::Cancelled {
+                            code: Some("job-expired"),
+                        },
+                    )
+                });
             });
         }
     }
@@ -214,9 +309,11 @@ impl Controller {
         let aliases: Vec<String> = self.change(|state| {
             state.is_shutting_down = true;
             let aliases: Vec<String> = state.sessions.keys().cloned().collect();
-            aliases
-                .iter()
-                .for_each(|alias| state.conclude_all(alias, || Outcome::Cancelled { code: Some("session-ended") }));
+            aliases.iter().for_each(|alias| {
+                state.conclude_all(alias, || Outcome::Cancelled {
+                    code: Some("session-ended"),
+                })
+            });
             aliases
         });
         futures_util::future::join_all(aliases.iter().map(|alias| self.stop(alias, true))).await;

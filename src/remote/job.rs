@@ -26,17 +26,33 @@ impl Prompt {
     pub fn check(&self, limits: &Limits) -> Result<(), Refusal> {
         let require = |holds: bool, refusal| if holds { Ok(()) } else { Err(refusal) };
         let says_something = !self.text.trim().is_empty() || !self.images.is_empty();
-        require(says_something && self.text.encode_utf16().count() <= limits.max_text_chars, Refusal::InvalidRequest)?;
-        require(self.images.len() <= limits.max_image_count, Refusal::ImageLimit)?;
+        require(
+            says_something && self.text.encode_utf16().count() <= limits.max_text_chars,
+            Refusal::InvalidRequest,
+        )?;
+        require(
+            self.images.len() <= limits.max_image_count,
+            Refusal::ImageLimit,
+        )?;
         let mut total = 0;
         for Image { media_type, data } in &self.images {
-            let is_base64 = !data.is_empty() && base64_simd::STANDARD.check(data.as_bytes()).is_ok();
-            require(is_base64 && MEDIA_TYPES.contains(&media_type.as_str()), Refusal::InvalidImage)?;
+            let is_base64 =
+                !data.is_empty() && base64_simd::STANDARD.check(data.as_bytes()).is_ok();
+            require(
+                is_base64 && MEDIA_TYPES.contains(&media_type.as_str()),
+                Refusal::InvalidImage,
+            )?;
             let bytes = data.trim_end_matches('=').len() * 3 / 4;
-            require(bytes <= limits.max_image_bytes_per_image, Refusal::ImageTooLarge)?;
+            require(
+                bytes <= limits.max_image_bytes_per_image,
+                Refusal::ImageTooLarge,
+            )?;
             total += bytes;
         }
-        require(total <= limits.max_image_bytes_total, Refusal::ImageTotalTooLarge)
+        require(
+            total <= limits.max_image_bytes_total,
+            Refusal::ImageTotalTooLarge,
+        )
     }
 
     /// Tells a repeated submission from a different one, after the prompt itself has been dropped.
@@ -78,9 +94,17 @@ pub struct Job {
 }
 
 pub enum Outcome {
-    Completed { text: Option<String>, interrupted: bool },
-    Failed { code: &'static str, reason: String },
-    Cancelled { code: Option<&'static str> },
+    Completed {
+        text: Option<String>,
+        interrupted: bool,
+    },
+    Failed {
+        code: &'static str,
+        reason: String,
+    },
+    Cancelled {
+        code: Option<&'static str>,
+    },
 }
 
 impl Job {
@@ -99,7 +123,8 @@ impl Job {
                 self.advance(Status::Completed);
             }
             Outcome::Failed { code, reason } => {
-                (self.error_code, self.error_message) = (Some(code), Some(crate::text::one_line(&reason, 500)));
+                (self.error_code, self.error_message) =
+                    (Some(code), Some(crate::text::one_line(&reason, 500)));
                 self.advance(Status::Failed);
             }
             Outcome::Cancelled { code } => {

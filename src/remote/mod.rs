@@ -61,22 +61,42 @@ pub struct ConfigPath {
 
 impl ConfigPath {
     fn resolve(self, caller: &Caller) -> PathBuf {
-        let usual = || caller.var("KIPSEL_CONFIG").unwrap_or("~/.config/kipsel/controller.json").into();
+        let usual = || {
+            caller
+                .var("KIPSEL_CONFIG")
+                .unwrap_or("~/.config/kipsel/controller.json")
+                .into()
+        };
         caller.resolve(self.config.unwrap_or_else(usual))
     }
 }
 
 pub async fn run(command: Command, caller: Caller) -> Result<()> {
     match command {
-        Command::Init { file, host, allow, new_token } => {
+        Command::Init {
+            file,
+            host,
+            allow,
+            new_token,
+        } => {
             let file = file.resolve(&caller);
-            let token =
-                if new_token { config::replace_token(&file)? } else { config::create(&file, host, allow, &caller)? };
-            println!("Wrote {}\nThe token, shown only this once:\n\n{token}\n", file.display());
-            println!("Whoever holds it can run commands as you. Start with: pi-vision remote serve");
+            let token = if new_token {
+                config::replace_token(&file)?
+            } else {
+                config::create(&file, host, allow, &caller)?
+            };
+            println!(
+                "Wrote {}\nThe token, shown only this once:\n\n{token}\n",
+                file.display()
+            );
+            println!(
+                "Whoever holds it can run commands as you. Start with: pi-vision remote serve"
+            );
         }
         Command::Serve(file) => serve(file.resolve(&caller), caller).await?,
-        Command::Watch { alias, file } => watch::show(&file.resolve(&caller), &alias, &caller.home).await?,
+        Command::Watch { alias, file } => {
+            watch::show(&file.resolve(&caller), &alias, &caller.home).await?
+        }
     }
     Ok(())
 }
@@ -85,12 +105,15 @@ async fn serve(file: PathBuf, caller: Caller) -> Result<()> {
     let config = Config::load(&file, &caller)?;
     let stop_signal = platform::stop_signal()?;
     let address = SocketAddr::from((config.external.host, config.external.port));
-    let listener = TcpListener::bind(address).await.with_context(|| format!("Cannot listen on {address}"))?;
+    let listener = TcpListener::bind(address)
+        .await
+        .with_context(|| format!("Cannot listen on {address}"))?;
     let controller = Controller::new(config, caller.clone())?;
     let _watching = watch::offer(controller.clone(), &file, &caller.home).await?;
     println!("Listening on http://{}", listener.local_addr()?);
 
-    let service = api::router(controller.clone()).into_make_service_with_connect_info::<SocketAddr>();
+    let service =
+        api::router(controller.clone()).into_make_service_with_connect_info::<SocketAddr>();
     let server = tokio::spawn(axum::serve(listener, service).into_future());
     tokio::select! {
         () = stop_signal => {}

@@ -81,6 +81,10 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let (status, code, _) = self.row();
         let status = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, Json(json!({"error": code, "message": self.explain(false)}))).into_response()
+        (
+            status,
+            Json(json!({"error": code, "message": self.explain(false)})),
+        )
+            .into_response()
     }
 }

@@ -76,7 +76,8 @@ pub struct Letter {
 
 impl Session {
     pub fn new(binding: Binding, phase: Phase) -> Self {
-        let (queue, last_words, feed) = (VecDeque::new(), String::new(), broadcast::Sender::new(1024));
+        let (queue, last_words, feed) =
+            (VecDeque::new(), String::new(), broadcast::Sender::new(1024));
         Self {
             binding,
             phase,
@@ -99,14 +100,18 @@ impl Session {
         view["status"] = json!(self.phase);
         view["pid"] = json!(self.pid);
         view["lastHeartbeatAt"] = json!(self.last_heartbeat_at);
-        view["queue"] = json!({"queued": self.queue.len(), "active": usize::from(self.active.is_some())});
+        view["queue"] =
+            json!({"queued": self.queue.len(), "active": usize::from(self.active.is_some())});
         view
     }
 }
 
 impl State {
     pub fn live(&mut self, alias: &str) -> Result<&mut Session, Refusal> {
-        self.sessions.get_mut(alias).filter(|session| session.is_live()).ok_or(Refusal::SessionNotFound)
+        self.sessions
+            .get_mut(alias)
+            .filter(|session| session.is_live())
+            .ok_or(Refusal::SessionNotFound)
     }
 
     /// The alias's jobs that are not over: the running one, then the queue.
@@ -116,12 +121,16 @@ impl State {
             .get(alias)
             .into_iter()
             .flat_map(|it| it.active.iter().chain(it.queue.iter().map(|(id, _)| id)));
-        ids.filter_map(|id| self.jobs.get(id)).filter(|job| !job.is_over()).collect()
+        ids.filter_map(|id| self.jobs.get(id))
+            .filter(|job| !job.is_over())
+            .collect()
     }
 
     /// Ends a job, unless it is over already, and tells its chat.
     pub fn conclude(&mut self, request_id: &str, outcome: Outcome) {
-        let Some(job) = self.jobs.get_mut(request_id).filter(|job| !job.is_over()) else { return };
+        let Some(job) = self.jobs.get_mut(request_id).filter(|job| !job.is_over()) else {
+            return;
+        };
         job.conclude(outcome);
         if let Some(session) = self.sessions.get_mut(&job.alias) {
             session.queue.retain(|(id, _)| id != request_id);
@@ -129,15 +138,32 @@ impl State {
         }
         // Whoever cancelled a job has been answered already.
         let is_news = job.status != Status::Cancelled || job.error_code.is_some();
-        let Some(chat) = job.chat.as_ref().filter(|_| is_news) else { return };
-        let text = phrases::result(job, self.chats.get(chat).is_some_and(|chat| chat.in_chinese));
-        let letter = |text| Letter { id: crate::secret::new_token()[..16].into(), chat: chat.clone(), text };
-        self.outbox.extend(phrases::split_to_fit(&text).into_iter().map(letter));
-        self.outbox.drain(..self.outbox.len().saturating_sub(MAX_UNDELIVERED));
+        let Some(chat) = job.chat.as_ref().filter(|_| is_news) else {
+            return;
+        };
+        let text = phrases::result(
+            job,
+            self.chats.get(chat).is_some_and(|chat| chat.in_chinese),
+        );
+        let letter = |text| Letter {
+            id: crate::secret::new_token()[..16].into(),
+            chat: chat.clone(),
+            text,
+        };
+        self.outbox
+            .extend(phrases::split_to_fit(&text).into_iter().map(letter));
+        self.outbox
+            .drain(..self.outbox.len().saturating_sub(MAX_UNDELIVERED));
     }
 
     pub fn conclude_all(&mut self, alias: &str, outcome: impl Fn() -> Outcome) {
-        let pending: Vec<String> = self.pending(alias).iter().map(|job| job.request_id.clone()).collect();
-        pending.iter().for_each(|request_id| self.conclude(request_id, outcome()));
+        let pending: Vec<String> = self
+            .pending(alias)
+            .iter()
+            .map(|job| job.request_id.clone())
+            .collect();
+        pending
+            .iter()
+            .for_each(|request_id| self.conclude(request_id, outcome()));
     }
 }

@@ -31,7 +31,10 @@ use crate::{
 
 /// Where the controller for one config file leaves its watch address and token.
 fn record_file(config: &Path, home: &Home) -> PathBuf {
-    home.state(&format!("remote-{}.json", &sha256_hex(config.as_os_str().as_encoded_bytes())[..12]))
+    home.state(&format!(
+        "remote-{}.json",
+        &sha256_hex(config.as_os_str().as_encoded_bytes())[..12]
+    ))
 }
 
 pub async fn offer(
@@ -45,34 +48,58 @@ pub async fn offer(
     platform::write_atomically(&record_file(config, home), &record, Durability::Disposable)?;
 
     let stream = async move |extract::Path(alias): extract::Path<String>, headers: HeaderMap| {
-        if !bearer_matches(headers.get(AUTHORIZATION).map(|value| value.as_bytes()), &sha256_hex(&token)) {
+        if !bearer_matches(
+            headers.get(AUTHORIZATION).map(|value| value.as_bytes()),
+            &sha256_hex(&token),
+        ) {
             return Err(Refusal::Unauthorized);
         }
-        let feed = controller.change(|state| state.live(&alias).map(|session| session.feed.subscribe()))?;
-        Ok(Body::from_stream(futures_util::stream::unfold(feed, |mut feed| async {
-            let text = match feed.recv().await {
-                Ok(text) => text,
-                Err(RecvError::Lagged(_)) => "[…]".into(),
-                Err(RecvError::Closed) => return None,
-            };
-            Some((Ok::<_, Infallible>(printable(&text)), feed))
-        })))
+        let feed = controller
+            .change(|state| state.live(&alias).map(|session| session.feed.subscribe()))?;
+        Ok(Body::from_stream(futures_util::stream::unfold(
+            feed,
+            |mut feed| async {
+                let text = match feed.recv().await {
+                    Ok(text) => text,
+                    Err(RecvError::Lagged(_)) => "[…]".into(),
+                    Err(RecvError::Closed) => return None,
+                };
+                Some((Ok::<_, Infallible>(printable(&text)), feed))
+            },
+        )))
     };
     let router = Router::new().route("/{alias}", get(stream));
-    Ok(AbortOnDropHandle::new(tokio::spawn(axum::serve(listener, router).into_future())))
+    Ok(AbortOnDropHandle::new(tokio::spawn(
+        axum::serve(listener, router).into_future(),
+    )))
 }
 
 pub async fn show(config: &Path, alias: &str, home: &Home) -> Result<()> {
     ensure!(is_name(alias), Refusal::InvalidAlias.explain(false));
-    let not_running = || format!("No controller is running for {}. Start `pi-vision remote serve`.", config.display());
-    let record = std::fs::read(record_file(config, home)).ok().and_then(|record| serde_json::from_slice(&record).ok());
+    let not_running = || {
+        format!(
+            "No controller is running for {}. Start `pi-vision remote serve`.",
+            config.display()
+        )
+    };
+    let record = std::fs::read(record_file(config, home))
+        .ok()
+        .and_then(|record| serde_json::from_slice(&record).ok());
     let (url, token): (String, String) = record.with_context(not_running)?;
-    let request = loopback_client(&url).with_context(not_running)?.get(format!("{url}/{alias}")).bearer_auth(token);
+    let request = loopback_client(&url)
+        .with_context(not_running)?
+        .get(format!("{url}/{alias}"))
+        .bearer_auth(token);
     let mut response = request.send().await.ok().with_context(not_running)?;
-    ensure!(response.status().is_success(), Refusal::SessionNotFound.explain(false));
+    ensure!(
+        response.status().is_success(),
+        Refusal::SessionNotFound.explain(false)
+    );
     eprintln!("Watching {alias}. Ctrl+C leaves it running.");
     while let Ok(Some(chunk)) = response.chunk().await {
-        std::io::stdout().write_all(&chunk).and_then(|()| std::io::stdout().flush())?;
+        std::io::stdout()
+            .write_all(&chunk)
+            .and_then(|()| std::io::stdout().flush())?;
     }
     eprintln!("The session has ended.");
     Ok(())
@@ -83,14 +110,26 @@ pub fn narrate(event: &Value) -> Option<String> {
     let (message, update) = (&event["message"], &event["assistantMessageEvent"]);
     match event["type"].as_str()? {
         "message_end" if message["role"] == "user" => {
-            let parts = message["content"].as_array()?.iter().map(|part| part["text"].as_str().unwrap_or("[picture]"));
-            Some(format!("\n> {}\n\n", parts.collect::<Vec<_>>().join("\n").replace('\n', "\n> ")))
+            let parts = message["content"]
+                .as_array()?
+                .iter()
+                .map(|part| part["text"].as_str().unwrap_or("[picture]"));
+            Some(format!(
+                "\n> {}\n\n",
+                parts.collect::<Vec<_>>().join("\n").replace('\n', "\n> ")
+            ))
         }
-        "message_end" => message["errorMessage"].as_str().map(|error| format!("\n[error] {}\n", one_line(error, 300))),
-        "message_update" if update["type"] == "text_delta" => update["delta"].as_str().map(String::from),
-        "tool_execution_start" => {
-            Some(format!("\n[{}] {}\n", event["toolName"].as_str()?, one_line(&event["args"].to_string(), 200)))
+        "message_end" => message["errorMessage"]
+            .as_str()
+            .map(|error| format!("\n[error] {}\n", one_line(error, 300))),
+        "message_update" if update["type"] == "text_delta" => {
+            update["delta"].as_str().map(String::from)
         }
+        "tool_execution_start" => Some(format!(
+            "\n[{}] {}\n",
+            event["toolName"].as_str()?,
+            one_line(&event["args"].to_string(), 200)
+        )),
         "agent_settled" => Some("\n[done]\n".into()),
         _ => None,
     }

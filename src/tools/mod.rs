@@ -27,7 +27,12 @@ pub struct Definition {
 }
 
 pub fn definitions() -> [Definition; 4] {
-    [analyze::definition(), read::definition(), query::definition(), export::definition()]
+    [
+        analyze::definition(),
+        read::definition(),
+        query::definition(),
+        export::definition(),
+    ]
 }
 
 pub struct Toolbox {
@@ -42,7 +47,13 @@ pub struct Toolbox {
 
 impl Toolbox {
     pub fn outside_pi(context: Arc<Context>, scratch_library: Arc<OnceLock<Library>>) -> Self {
-        Self { context, session: None, cancel: CancellationToken::new(), scratch_library, is_ephemeral: false }
+        Self {
+            context,
+            session: None,
+            cancel: CancellationToken::new(),
+            scratch_library,
+            is_ephemeral: false,
+        }
     }
 
     /// The text for the agent: `Err` if the call achieved nothing.
@@ -57,7 +68,11 @@ impl Toolbox {
                 _ => Err(Code::BadArgument.because(format!("There is no tool {name:?}"))),
             }
         };
-        let outcome = self.cancel.run_until_cancelled(calling).await.unwrap_or_else(|| Err(Failure::cancelled()));
+        let outcome = self
+            .cancel
+            .run_until_cancelled(calling)
+            .await
+            .unwrap_or_else(|| Err(Failure::cancelled()));
         outcome.unwrap_or_else(|failure| Err(crate::text::one_line(&failure.to_string(), 2000)))
     }
 
@@ -88,8 +103,8 @@ fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>
 mod tests {
     #[test]
     fn together_the_tools_add_at_most_2300_bytes_to_a_request() {
-        let as_sent =
-            super::definitions().map(|tool| serde_json::json!({"type": "function", "function": tool, "strict": false}));
+        let as_sent = super::definitions()
+            .map(|tool| serde_json::json!({"type": "function", "function": tool, "strict": false}));
         let bytes = serde_json::json!(as_sent).to_string().len();
         assert!(bytes <= 2300, "{bytes}");
     }

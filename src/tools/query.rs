@@ -58,10 +58,13 @@ pub struct Selection {
 
 impl Selection {
     pub(super) fn schema(mut more_properties: Value) -> Value {
-        for (kind, names) in
-            [("string", &["query", "result_id", "filename", "path"][..]), ("integer", &["recent", "limit", "offset"])]
-        {
-            names.iter().for_each(|&name| more_properties[name] = json!({"type": kind}));
+        for (kind, names) in [
+            ("string", &["query", "result_id", "filename", "path"][..]),
+            ("integer", &["recent", "limit", "offset"]),
+        ] {
+            names
+                .iter()
+                .for_each(|&name| more_properties[name] = json!({"type": kind}));
         }
         json!({"type": "object", "properties": more_properties})
     }
@@ -90,19 +93,47 @@ pub struct Listing {
 pub async fn run(toolbox: &Toolbox, selection: &Selection, max_limit: u64) -> Result<Listing> {
     let filter = selection.filter(toolbox).await?;
     let single = filter.id.filter(|id| matches!(id, Id::Result(_)));
-    let limit =
-        selection.limit.filter(|&it| it > 0).or(filter.recent.map(u64::from)).unwrap_or(DEFAULT_LIMIT).min(max_limit);
-    let page = toolbox.library().await?.search(filter, limit, selection.offset).await?;
+    let limit = selection
+        .limit
+        .filter(|&it| it > 0)
+        .or(filter.recent.map(u64::from))
+        .unwrap_or(DEFAULT_LIMIT)
+        .min(max_limit);
+    let page = toolbox
+        .library()
+        .await?
+        .search(filter, limit, selection.offset)
+        .await?;
     match single {
         Some(id) if page.total == 0 => Err(id.unknown()),
-        _ => Ok(Listing { page, offset: selection.offset, is_full: single.is_some() }),
+        _ => Ok(Listing {
+            page,
+            offset: selection.offset,
+            is_full: single.is_some(),
+        }),
     }
 }
 
 /// Oldest first, so that each answer keeps its index.
-pub async fn of_picture(toolbox: &Toolbox, sha256: String, offset: u64, limit: u64) -> Result<Listing> {
-    let filter = Filter { place: Some(Place::Picture { sha256 }), ..Filter::default() };
-    Ok(Listing { page: toolbox.library().await?.search(filter, limit, offset).await?, offset, is_full: false })
+pub async fn of_picture(
+    toolbox: &Toolbox,
+    sha256: String,
+    offset: u64,
+    limit: u64,
+) -> Result<Listing> {
+    let filter = Filter {
+        place: Some(Place::Picture { sha256 }),
+        ..Filter::default()
+    };
+    Ok(Listing {
+        page: toolbox
+            .library()
+            .await?
+            .search(filter, limit, offset)
+            .await?,
+        offset,
+        is_full: false,
+    })
 }
 
 pub(super) async fn call(toolbox: &Toolbox, selection: Selection) -> Result<String> {
@@ -111,7 +142,11 @@ pub(super) async fn call(toolbox: &Toolbox, selection: Selection) -> Result<Stri
 
 impl Listing {
     pub fn to_text(&self) -> String {
-        let Page { total, results, is_partial_match } = &self.page;
+        let Page {
+            total,
+            results,
+            is_partial_match,
+        } = &self.page;
         let stored = |text: String| observation(&text, Language::English);
         if let Some(found) = results.first().filter(|_| self.is_full) {
             return stored(in_full(found));
@@ -124,8 +159,15 @@ impl Listing {
         if next < *total {
             heading.push_str(&format!(" For more, use offset {next}."));
         }
-        let lines: Vec<String> = (self.offset..).zip(results).map(|(index, found)| in_brief(index, found)).collect();
-        if lines.is_empty() { heading } else { format!("{heading}\n{}", stored(lines.join("\n"))) }
+        let lines: Vec<String> = (self.offset..)
+            .zip(results)
+            .map(|(index, found)| in_brief(index, found))
+            .collect();
+        if lines.is_empty() {
+            heading
+        } else {
+            format!("{heading}\n{}", stored(lines.join("\n")))
+        }
     }
 
     pub fn to_json(&self) -> Value {
@@ -144,22 +186,56 @@ impl Listing {
 }
 
 fn in_brief(index: u64, found: &Found) -> String {
-    let others = found.paths.len().checked_sub(1).filter(|&others| others > 0);
-    let others = others.map(|others| format!(" (+{others} identical)")).unwrap_or_default();
-    let question = if found.question.is_empty() { "(description)".into() } else { one_line(&found.question, 80) };
+    let others = found
+        .paths
+        .len()
+        .checked_sub(1)
+        .filter(|&others| others > 0);
+    let others = others
+        .map(|others| format!(" (+{others} identical)"))
+        .unwrap_or_default();
+    let question = if found.question.is_empty() {
+        "(description)".into()
+    } else {
+        one_line(&found.question, 80)
+    };
     let (name, length) = (one_line(&found.filename, 120), found.text.chars().count());
-    format!("{index}. {} | {name}{others} | Q: {question} | {length} chars | {}", found.result_id, found.summary)
+    format!(
+        "{index}. {} | {name}{others} | Q: {question} | {length} chars | {}",
+        found.result_id, found.summary
+    )
 }
 
 fn in_full(found: &Found) -> String {
     const MAX_PATHS: usize = 20;
-    let mut fields = vec![("Result", found.result_id.clone()), ("File", found.filename.clone())];
-    fields.extend(found.paths.iter().take(MAX_PATHS).map(|path| ("Path", path.clone())));
-    fields.extend((found.paths.len() > MAX_PATHS).then(|| ("Path", "and more; export lists them all".into())));
-    fields.extend([("Question", found.question.clone()), ("Model", found.model.clone()), ("Time", found.time.clone())]);
-    fields.extend([("Summary", found.summary.clone()), ("Tags", found.tags.join(", "))]);
+    let mut fields = vec![
+        ("Result", found.result_id.clone()),
+        ("File", found.filename.clone()),
+    ];
+    fields.extend(
+        found
+            .paths
+            .iter()
+            .take(MAX_PATHS)
+            .map(|path| ("Path", path.clone())),
+    );
+    fields.extend(
+        (found.paths.len() > MAX_PATHS).then(|| ("Path", "and more; export lists them all".into())),
+    );
+    fields.extend([
+        ("Question", found.question.clone()),
+        ("Model", found.model.clone()),
+        ("Time", found.time.clone()),
+    ]);
+    fields.extend([
+        ("Summary", found.summary.clone()),
+        ("Tags", found.tags.join(", ")),
+    ]);
     fields.extend(found.notes.iter().map(|note| ("Note", note.clone())));
     fields.retain(|(_, value)| !value.is_empty());
-    let fields: String = fields.iter().map(|(label, value)| format!("{label}: {}\n", one_line(value, 1000))).collect();
+    let fields: String = fields
+        .iter()
+        .map(|(label, value)| format!("{label}: {}\n", one_line(value, 1000)))
+        .collect();
     format!("{fields}\n{}", found.text)
 }

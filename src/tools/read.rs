@@ -52,28 +52,45 @@ pub struct Arguments {
 
 pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<Summary> {
     if arguments.paths.is_empty() || arguments.paths.iter().any(|path| path.trim().is_empty()) {
-        return Err(Code::BadArgument.because("Name at least one file or folder, and no empty path"));
+        return Err(
+            Code::BadArgument.because("Name at least one file or folder, and no empty path")
+        );
     }
     let caller = &toolbox.context.caller;
     let mut finder = Finder::new(caller);
-    let locate = |typed: &String| finder.locate(typed).unwrap_or_else(|| Ok(caller.resolve(typed)));
+    let locate = |typed: &String| {
+        finder
+            .locate(typed)
+            .unwrap_or_else(|| Ok(caller.resolve(typed)))
+    };
     let request = batch::Request {
         paths: arguments.paths.iter().map(locate).collect::<Result<_>>()?,
         question: arguments.question.unwrap_or_default(),
         force: arguments.force_reread,
-        follows_up: arguments.previous_result_id.map(|id| id.parse()).transpose()?,
+        follows_up: arguments
+            .previous_result_id
+            .map(|id| id.parse())
+            .transpose()?,
         limit: arguments.limit.filter(|&limit| limit > 0),
     };
     let summary = batch::read(&toolbox.context, &toolbox.library().await?, request).await?;
-    toolbox.session.iter().for_each(|session| session.count(summary.usage));
+    toolbox
+        .session
+        .iter()
+        .for_each(|session| session.count(summary.usage));
     Ok(summary)
 }
 
-pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Result<String, String>> {
+pub(super) async fn call(
+    toolbox: &Toolbox,
+    arguments: Arguments,
+) -> Result<Result<String, String>> {
     let summary = run(toolbox, arguments).await?;
     let mut lines = vec![counts(&summary)];
     let problems = problems(&summary, MAX_LISTED);
-    lines.extend((!problems.is_empty()).then(|| observation(&problems.join("\n"), Language::English)));
+    lines.extend(
+        (!problems.is_empty()).then(|| observation(&problems.join("\n"), Language::English)),
+    );
     if summary.read + summary.cached == 0 && !problems.is_empty() {
         return Ok(Err(lines.join("\n")));
     }
@@ -85,23 +102,51 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Resu
 }
 
 pub fn counts(summary: &Summary) -> String {
-    let Summary { total, read, cached, failed, .. } = *summary;
+    let Summary {
+        total,
+        read,
+        cached,
+        failed,
+        ..
+    } = *summary;
     let remarks = [
-        (summary.copies, "Recompressed or shrunken copies that reuse their original's answer"),
-        (summary.with_notes, "Answers that were cut off or came from a fallback"),
+        (
+            summary.copies,
+            "Recompressed or shrunken copies that reuse their original's answer",
+        ),
+        (
+            summary.with_notes,
+            "Answers that were cut off or came from a fallback",
+        ),
         (summary.remaining, "Not read yet (run again to go on)"),
         (summary.ignored, "Other files ignored"),
     ];
-    let remarks: String =
-        remarks.iter().filter(|(number, _)| *number > 0).map(|(number, what)| format!(" {what}: {number}.")).collect();
-    format!("{}: {read} read, {cached} cached, {failed} failed.{remarks}", count(total, "image"))
+    let remarks: String = remarks
+        .iter()
+        .filter(|(number, _)| *number > 0)
+        .map(|(number, what)| format!(" {what}: {number}."))
+        .collect();
+    format!(
+        "{}: {read} read, {cached} cached, {failed} failed.{remarks}",
+        count(total, "image")
+    )
 }
 
 /// One line for each missing path and failed file, up to `most`.
 pub fn problems(summary: &Summary, most: usize) -> Vec<String> {
-    let missing = summary.missing.iter().map(|path| format!("{path}: missing"));
-    let failed = summary.failures.iter().map(|it| format!("{}: {}", it.path, it.failure));
-    let mut lines: Vec<String> = missing.chain(failed).take(most).map(|line| one_line(&line, 600)).collect();
+    let missing = summary
+        .missing
+        .iter()
+        .map(|path| format!("{path}: missing"));
+    let failed = summary
+        .failures
+        .iter()
+        .map(|it| format!("{}: {}", it.path, it.failure));
+    let mut lines: Vec<String> = missing
+        .chain(failed)
+        .take(most)
+        .map(|line| one_line(&line, 600))
+        .collect();
     let unlisted = summary.missing.len() + summary.failures.len() - lines.len();
     lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
     lines

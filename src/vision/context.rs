@@ -22,12 +22,20 @@ pub struct Context {
 
 impl Context {
     pub fn new(engine: Arc<Engine>, config: Config, caller: Caller, host: Host) -> Arc<Self> {
-        Arc::new(Self { engine, config, caller, host, chain: OnceCell::new() })
+        Arc::new(Self {
+            engine,
+            config,
+            caller,
+            host,
+            chain: OnceCell::new(),
+        })
     }
 
     /// Resolved on first use, since that may ask Pi for credentials.
     pub async fn chain(&self) -> &Arc<Chain> {
-        self.chain.get_or_init(|| Chain::resolve(&self.config, &self.caller, &self.host)).await
+        self.chain
+            .get_or_init(|| Chain::resolve(&self.config, &self.caller, &self.host))
+            .await
     }
 
     pub fn view(&self, picture: Arc<Picture>) -> View {
@@ -36,7 +44,11 @@ impl Context {
 
     /// Applies `allowPathsOutsideCwd`.
     pub fn permit(&self, path: &Path) -> Result<()> {
-        if self.config.allow_paths_outside_cwd { Ok(()) } else { self.caller.require_inside_cwd(path) }
+        if self.config.allow_paths_outside_cwd {
+            Ok(())
+        } else {
+            self.caller.require_inside_cwd(path)
+        }
     }
 
     /// Reads a picture from a path that the settings allow. Blocks.

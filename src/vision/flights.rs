@@ -29,12 +29,18 @@ impl<T: Clone + Send + Sync + 'static> Flights<T> {
     pub async fn join(&self, key: String, call: impl Future<Output = T> + Send + 'static) -> T {
         let flight = {
             let mut table = self.0.lock().unwrap();
-            table.get(&key).and_then(WeakShared::upgrade).unwrap_or_else(|| {
-                let landing = Landing { table: self.0.clone(), key: key.clone() };
-                let flight = call.inspect(move |_| landing.finish()).boxed().shared();
-                table.extend(flight.downgrade().map(|weak| (key, weak)));
-                flight
-            })
+            table
+                .get(&key)
+                .and_then(WeakShared::upgrade)
+                .unwrap_or_else(|| {
+                    let landing = Landing {
+                        table: self.0.clone(),
+                        key: key.clone(),
+                    };
+                    let flight = call.inspect(move |_| landing.finish()).boxed().shared();
+                    table.extend(flight.downgrade().map(|weak| (key, weak)));
+                    flight
+                })
         };
         flight.await
     }

@@ -26,10 +26,20 @@ impl Health {
         match failure {
             None => drop(streaks.remove(model)),
             // These say more about the picture than about the model.
-            Some(Failure { code: Code::InvalidImage | Code::ImageTooLarge, .. }) => {}
+            Some(Failure {
+                code: Code::InvalidImage | Code::ImageTooLarge,
+                ..
+            }) => {}
             Some(failure) => {
                 let failures = streaks.get(model).map_or(0, |streak| streak.failures) + 1;
-                streaks.insert(model.to_owned(), Streak { failures, last: failure.clone(), at: Instant::now() });
+                streaks.insert(
+                    model.to_owned(),
+                    Streak {
+                        failures,
+                        last: failure.clone(),
+                        at: Instant::now(),
+                    },
+                );
             }
         }
     }
@@ -39,7 +49,10 @@ impl Health {
         let Streak { failures, last, at } = streaks.get(model)?;
         (*failures >= FAILURES_BEFORE_REST && at.elapsed() < REST).then(|| Failure {
             code: last.code,
-            message: format!("Skipped for a minute after {failures} failures in a row. The last: {}", last.message),
+            message: format!(
+                "Skipped for a minute after {failures} failures in a row. The last: {}",
+                last.message
+            ),
         })
     }
 }

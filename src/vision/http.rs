@@ -8,7 +8,9 @@ use std::{
 };
 
 use lru::LruCache;
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, header::HeaderMap, redirect};
+use reqwest::{
+    Certificate, Client, ClientBuilder, NoProxy, Proxy, Response, header::HeaderMap, redirect,
+};
 use url::{Host, Url};
 
 use super::{
@@ -34,7 +36,12 @@ pub(super) struct Network {
 
 impl Network {
     pub fn of(caller: &Caller) -> Self {
-        let either_case = |name: &str| caller.var(name).or_else(|| caller.var(&name.to_uppercase())).map(String::from);
+        let either_case = |name: &str| {
+            caller
+                .var(name)
+                .or_else(|| caller.var(&name.to_uppercase()))
+                .map(String::from)
+        };
         Self {
             http_proxy: either_case("http_proxy").or_else(|| either_case("all_proxy")),
             https_proxy: either_case("https_proxy").or_else(|| either_case("all_proxy")),
@@ -54,20 +61,39 @@ impl Network {
             .user_agent(concat!("pi-vision/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(Duration::from_secs(15))
             .pool_idle_timeout(POOL_IDLE);
-        let proxy = if url.scheme() == "https" { &self.https_proxy } else { &self.http_proxy };
+        let proxy = if url.scheme() == "https" {
+            &self.https_proxy
+        } else {
+            &self.http_proxy
+        };
         if let Some(proxy) = proxy.as_ref().filter(|_| !is_loopback(url)) {
             let proxy = Proxy::all(proxy).map_err(|_| {
-                Code::Config.with_fix("The proxy variable is not an address", "Write it like http://proxy:8080.")
+                Code::Config.with_fix(
+                    "The proxy variable is not an address",
+                    "Write it like http://proxy:8080.",
+                )
             })?;
-            let exempt = format!("localhost,127.0.0.0/8,::1,{}", self.no_proxy.as_deref().unwrap_or_default());
-            builder = builder.proxy(proxy.no_proxy(NoProxy::from_string(exempt.trim_end_matches(','))));
+            let exempt = format!(
+                "localhost,127.0.0.0/8,::1,{}",
+                self.no_proxy.as_deref().unwrap_or_default()
+            );
+            builder =
+                builder.proxy(proxy.no_proxy(NoProxy::from_string(exempt.trim_end_matches(','))));
         }
         if url.scheme() == "http" && is_loopback(url) {
             // Loading the system's roots takes longer than the whole request.
             return Ok(builder.tls_certs_only([]));
         }
-        let extra = rustls_native_certs::load_certs_from_paths(self.ca_file.as_deref(), self.ca_dir.as_deref());
-        Ok(builder.tls_certs_merge(extra.certs.iter().filter_map(|der| Certificate::from_der(der).ok())))
+        let extra = rustls_native_certs::load_certs_from_paths(
+            self.ca_file.as_deref(),
+            self.ca_dir.as_deref(),
+        );
+        Ok(builder.tls_certs_merge(
+            extra
+                .certs
+                .iter()
+                .filter_map(|der| Certificate::from_der(der).ok()),
+        ))
     }
 }
 
@@ -93,11 +119,24 @@ impl Default for Clients {
 impl Clients {
     fn pool(&self, endpoint: &Endpoint) -> Result<Pool> {
         let build = || {
-            let builder = endpoint.network.client_for(&endpoint.url)?.redirect(redirect::Policy::none());
-            Ok((builder.connector_layer(preconnect::Layer).build().map_err(unreachable)?, Arc::default()))
+            let builder = endpoint
+                .network
+                .client_for(&endpoint.url)?
+                .redirect(redirect::Policy::none());
+            Ok((
+                builder
+                    .connector_layer(preconnect::Layer)
+                    .build()
+                    .map_err(unreachable)?,
+                Arc::default(),
+            ))
         };
         let key = (endpoint.url.origin(), endpoint.network.clone());
-        self.0.lock().unwrap().try_get_or_insert(key, build).cloned()
+        self.0
+            .lock()
+            .unwrap()
+            .try_get_or_insert(key, build)
+            .cloned()
     }
 
     /// Starts opening a connection, if there is none, and returns at once.
@@ -110,14 +149,26 @@ impl Clients {
     pub async fn post(&self, endpoint: &Endpoint, body: Vec<u8>) -> Result<Reply> {
         let (client, preconnector) = self.pool(endpoint)?;
         let _in_use = preconnector.in_use();
-        let request = client.post(endpoint.url.clone()).header("content-type", "application/json");
-        let response = request.headers(endpoint.headers.clone()).body(body).send().await.map_err(unreachable)?;
+        let request = client
+            .post(endpoint.url.clone())
+            .header("content-type", "application/json");
+        let response = request
+            .headers(endpoint.headers.clone())
+            .body(body)
+            .send()
+            .await
+            .map_err(unreachable)?;
         if response.status().is_redirection() {
             let status = response.status().as_u16();
-            return Err(Code::RedirectBlocked.because(format!("{} redirected (HTTP {status})", endpoint.address)));
+            return Err(Code::RedirectBlocked
+                .because(format!("{} redirected (HTTP {status})", endpoint.address)));
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        Ok(Reply { status, headers, body: String::from_utf8_lossy(&read_capped(response).await?).into_owned() })
+        Ok(Reply {
+            status,
+            headers,
+            body: String::from_utf8_lossy(&read_capped(response).await?).into_owned(),
+        })
     }
 }
 
@@ -129,7 +180,10 @@ pub(super) struct Reply {
 
 async fn read_capped(mut response: Response) -> Result<Vec<u8>> {
     let too_long = || Code::HttpError.because("The reply is over the limit of 1 MiB");
-    if response.content_length().is_some_and(|length| length > MAX_REPLY_BYTES as u64) {
+    if response
+        .content_length()
+        .is_some_and(|length| length > MAX_REPLY_BYTES as u64)
+    {
         return Err(too_long());
     }
     let mut body = Vec::new();
@@ -143,10 +197,19 @@ async fn read_capped(mut response: Response) -> Result<Vec<u8>> {
 }
 
 pub(super) fn unreachable(error: reqwest::Error) -> Failure {
-    let origin = error.url().map(|url| format!(" to {}", url.origin().ascii_serialization())).unwrap_or_default();
-    let cause = format!("The request{origin} failed: {}", with_sources(&error.without_url()));
+    let origin = error
+        .url()
+        .map(|url| format!(" to {}", url.origin().ascii_serialization()))
+        .unwrap_or_default();
+    let cause = format!(
+        "The request{origin} failed: {}",
+        with_sources(&error.without_url())
+    );
     if cause.contains("certificate") {
-        Code::Network.with_fix(cause, "If your network inspects TLS, name its CA certificate in SSL_CERT_FILE.")
+        Code::Network.with_fix(
+            cause,
+            "If your network inspects TLS, name its CA certificate in SSL_CERT_FILE.",
+        )
     } else {
         Code::Network.because(cause)
     }
@@ -155,5 +218,10 @@ pub(super) fn unreachable(error: reqwest::Error) -> Failure {
 /// A client for one of our own processes. `None` if `url` is not on this machine.
 pub fn loopback_client(url: &str) -> Option<Client> {
     let url = Url::parse(url).ok().filter(is_loopback)?;
-    Network::default().client_for(&url).ok()?.redirect(redirect::Policy::none()).build().ok()
+    Network::default()
+        .client_for(&url)
+        .ok()?
+        .redirect(redirect::Policy::none())
+        .build()
+        .ok()
 }

@@ -13,10 +13,24 @@ pub(super) struct Limiters(Mutex<HashMap<(String, usize), Arc<Limiter>>>);
 impl Limiters {
     pub fn get(&self, address: &str, ceiling: usize) -> Arc<Limiter> {
         let create = || {
-            let state = State { limit: ceiling, owed: 0, successes: 0, round: 0 };
-            Arc::new(Limiter { ceiling, slots: Semaphore::new(ceiling), state: Mutex::new(state) })
+            let state = State {
+                limit: ceiling,
+                owed: 0,
+                successes: 0,
+                round: 0,
+            };
+            Arc::new(Limiter {
+                ceiling,
+                slots: Semaphore::new(ceiling),
+                state: Mutex::new(state),
+            })
         };
-        self.0.lock().unwrap().entry((address.to_owned(), ceiling)).or_insert_with(create).clone()
+        self.0
+            .lock()
+            .unwrap()
+            .entry((address.to_owned(), ceiling))
+            .or_insert_with(create)
+            .clone()
     }
 }
 
@@ -44,7 +58,11 @@ pub(super) struct Permit<'a> {
 impl Limiter {
     pub async fn acquire(&self) -> Permit<'_> {
         let slot = self.slots.acquire().await.ok();
-        Permit { limiter: self, slot, round: self.state.lock().unwrap().round }
+        Permit {
+            limiter: self,
+            slot,
+            round: self.state.lock().unwrap().round,
+        }
     }
 }
 
@@ -54,7 +72,12 @@ impl Permit<'_> {
         if state.round == self.round {
             let cut = state.limit / 2;
             let owed = state.owed + cut - self.limiter.slots.forget_permits(cut);
-            *state = State { limit: state.limit - cut, owed, successes: 0, round: state.round + 1 };
+            *state = State {
+                limit: state.limit - cut,
+                owed,
+                successes: 0,
+                round: state.round + 1,
+            };
         }
     }
 
@@ -62,7 +85,9 @@ impl Permit<'_> {
         const SUCCESSES_PER_SLOT: usize = 4;
         let mut state = self.limiter.state.lock().unwrap();
         state.successes += 1;
-        if state.limit < self.limiter.ceiling && state.successes >= state.limit.min(SUCCESSES_PER_SLOT) {
+        if state.limit < self.limiter.ceiling
+            && state.successes >= state.limit.min(SUCCESSES_PER_SLOT)
+        {
             state.limit += 1;
             state.successes = 0;
             self.limiter.slots.add_permits(1);

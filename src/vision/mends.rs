@@ -25,7 +25,10 @@ pub(super) struct Mends {
 
 impl Mends {
     pub fn at(file: PathBuf) -> Self {
-        Self { file, known: OnceLock::new() }
+        Self {
+            file,
+            known: OnceLock::new(),
+        }
     }
 
     pub fn get(&self, model: &str) -> Mend {
@@ -44,6 +47,9 @@ impl Mends {
 
     fn known(&self) -> MutexGuard<'_, BTreeMap<String, Mend>> {
         let load = || serde_json::from_slice(&std::fs::read(&self.file).ok()?).ok();
-        self.known.get_or_init(|| Mutex::new(load().unwrap_or_default())).lock().unwrap()
+        self.known
+            .get_or_init(|| Mutex::new(load().unwrap_or_default()))
+            .lock()
+            .unwrap()
     }
 }

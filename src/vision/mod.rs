@@ -124,12 +124,21 @@ impl Engine {
         let mut passed_over = Vec::new();
         for (place, target) in chain.targets.iter().enumerate() {
             let has_successor = place + 1 < chain.targets.len();
-            let outcome = match self.health.reason_to_skip(&target.identity).filter(|_| has_successor) {
+            let outcome = match self
+                .health
+                .reason_to_skip(&target.identity)
+                .filter(|_| has_successor)
+            {
                 Some(failure) => Err(failure),
                 None => self.try_target(chain, target, job, usage).await?,
             };
             match outcome {
-                Ok(answer) => return Ok(Answer { passed_over, ..answer }),
+                Ok(answer) => {
+                    return Ok(Answer {
+                        passed_over,
+                        ..answer
+                    });
+                }
                 Err(failure) => passed_over.push((target.label.clone(), failure)),
             }
         }
@@ -137,13 +146,22 @@ impl Engine {
             && self.ocr.has_weights(&chain.ocr)
             && let Ok(answer) = self.read_locally(chain, job).await
         {
-            return Ok(Answer { passed_over, ..answer });
+            return Ok(Answer {
+                passed_over,
+                ..answer
+            });
         }
         Err(combined(passed_over))
     }
 
     /// The outer error is the picture's own, which no other model could mend.
-    async fn try_target(&self, chain: &Chain, target: &Target, job: &Job, usage: &mut Usage) -> Result<Result<Answer>> {
+    async fn try_target(
+        &self,
+        chain: &Chain,
+        target: &Target,
+        job: &Job,
+        usage: &mut Usage,
+    ) -> Result<Result<Answer>> {
         let route = match &target.route {
             Err(failure) => return Ok(Err(failure.clone())),
             Ok(Route::LocalOcr) => {
@@ -153,27 +171,44 @@ impl Engine {
             Ok(Route::Remote(route)) => route,
         };
         route.preconnect(&self.clients).await;
-        let prepared = futures_util::future::try_join_all(job.views.iter().map(View::prepared)).await?;
+        let prepared =
+            futures_util::future::try_join_all(job.views.iter().map(View::prepared)).await?;
         let message = protocol::Message::new(&job.question, &prepared);
         let outcome = attempts::run(self, chain, target, route, &message, usage).await;
         self.health.record(&target.identity, outcome.as_ref().err());
         Ok(outcome.map(|answer| {
-            let picture_notes = prepared.iter().flat_map(|prepared| prepared.notes.iter().cloned());
-            Answer { notes: picture_notes.chain(answer.notes).collect(), ..answer }
+            let picture_notes = prepared
+                .iter()
+                .flat_map(|prepared| prepared.notes.iter().cloned());
+            Answer {
+                notes: picture_notes.chain(answer.notes).collect(),
+                ..answer
+            }
         }))
     }
 
     async fn read_locally(&self, chain: &Chain, job: &Job) -> Result<Answer> {
-        let mut answer = Answer { model: LOCAL_OCR.into(), notes: vec![ocr::NOTICE.into()], ..Answer::default() };
+        let mut answer = Answer {
+            model: LOCAL_OCR.into(),
+            notes: vec![ocr::NOTICE.into()],
+            ..Answer::default()
+        };
         let mut texts = Vec::new();
         for (index, view) in job.views.iter().enumerate() {
             let reading = self.ocr.read(view, chain).await?;
-            let heading = if job.views.len() > 1 { format!("Picture {}:\n", index + 1) } else { String::new() };
+            let heading = if job.views.len() > 1 {
+                format!("Picture {}:\n", index + 1)
+            } else {
+                String::new()
+            };
             texts.push(heading + &reading.text);
             answer.notes.extend(reading.notes);
             answer.is_cut_off |= reading.is_cut_off;
         }
-        Ok(Answer { text: texts.join("\n\n"), ..answer })
+        Ok(Answer {
+            text: texts.join("\n\n"),
+            ..answer
+        })
     }
 }
 
@@ -200,7 +235,10 @@ impl Answer {
 
     /// The notes, and why each earlier model did not answer.
     pub fn remarks(&self) -> impl Iterator<Item = String> {
-        let failures = self.passed_over.iter().map(|(model, failure)| format!("{model} did not answer. {failure}"));
+        let failures = self
+            .passed_over
+            .iter()
+            .map(|(model, failure)| format!("{model} did not answer. {failure}"));
         failures.chain(self.notes.iter().cloned())
     }
 }
@@ -210,7 +248,15 @@ fn combined(mut failures: Vec<(String, Failure)>) -> Failure {
     if failures.len() == 1 {
         return failures.remove(0).1;
     }
-    let reasons: Vec<String> = failures.iter().map(|(model, failure)| format!("{model}: {failure}")).collect();
-    let code = failures.first().map_or(Code::Config, |(_, failure)| failure.code);
-    Failure { code, message: format!("No model answered. {}", reasons.join(" | ")) }
+    let reasons: Vec<String> = failures
+        .iter()
+        .map(|(model, failure)| format!("{model}: {failure}"))
+        .collect();
+    let code = failures
+        .first()
+        .map_or(Code::Config, |(_, failure)| failure.code);
+    Failure {
+        code,
+        message: format!("No model answered. {}", reasons.join(" | ")),
+    }
 }

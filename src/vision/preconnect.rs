@@ -54,8 +54,16 @@ impl Preconnector {
     pub async fn start(&self, client: &Client, url: &Url) {
         let _in_use = self.in_use();
         let is_alone = self.requests.load(Ordering::SeqCst) == 1;
-        if is_alone && self.last_used.lock().unwrap().is_none_or(|used| used.elapsed() > POOL_IDLE) {
-            let _unsent = DIAL_ONLY.scope((), client.head(url.origin().ascii_serialization()).send()).await;
+        if is_alone
+            && self
+                .last_used
+                .lock()
+                .unwrap()
+                .is_none_or(|used| used.elapsed() > POOL_IDLE)
+        {
+            let _unsent = DIAL_ONLY
+                .scope((), client.head(url.origin().ascii_serialization()).send())
+                .await;
         }
     }
 }
@@ -67,7 +75,10 @@ impl<S> tower_layer::Layer<S> for Layer {
     type Service = Connector<S>;
 
     fn layer(&self, inner: S) -> Connector<S> {
-        Connector { inner, spare: Arc::default() }
+        Connector {
+            inner,
+            spare: Arc::default(),
+        }
     }
 }
 
@@ -101,7 +112,11 @@ where
             });
             return Box::pin(std::future::ready(Err("dialling only".into())));
         }
-        match spare.take().and_then(|spare| spare.downcast::<JoinHandle<Result<S::Response, BoxError>>>().ok()) {
+        match spare.take().and_then(|spare| {
+            spare
+                .downcast::<JoinHandle<Result<S::Response, BoxError>>>()
+                .ok()
+        }) {
             Some(dialling) => Box::pin(async move { dialling.await? }),
             None => Box::pin(self.inner.call(destination)),
         }

@@ -34,18 +34,32 @@ impl Question {
         // A long message is mostly a pasted log, with the question at one end.
         let text = match text.char_indices().nth_back(MAX_QUESTION_CHARS / 2) {
             Some((tail, _)) if prefix(text, MAX_QUESTION_CHARS).len() < text.len() => {
-                format!("{}\n[…]\n{}", prefix(text, MAX_QUESTION_CHARS / 2), &text[tail..])
+                format!(
+                    "{}\n[…]\n{}",
+                    prefix(text, MAX_QUESTION_CHARS / 2),
+                    &text[tail..]
+                )
             }
             _ => text.to_owned(),
         };
-        Self { text, language, purpose }
+        Self {
+            text,
+            language,
+            purpose,
+        }
     }
 
     /// English that quotes a Chinese word stays English; Chinese that quotes an English error stays Chinese.
     pub fn language_of(text: &str) -> Language {
         let is_cjk = |c: &char| is_han(*c) || is_kana(*c);
-        let latin_words = text.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).count();
-        let opens_in_cjk = text.chars().find(|c| c.is_alphabetic()).is_some_and(|c| is_cjk(&c));
+        let latin_words = text
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .filter(|word| !word.is_empty())
+            .count();
+        let opens_in_cjk = text
+            .chars()
+            .find(|c| c.is_alphabetic())
+            .is_some_and(|c| is_cjk(&c));
         match opens_in_cjk || text.chars().filter(is_cjk).count() > latin_words {
             true if text.chars().any(is_kana) => Language::Japanese,
             true => Language::Chinese,
@@ -54,7 +68,10 @@ impl Question {
     }
 
     pub fn identity(&self) -> String {
-        format!("{PROMPT_VERSION} {:?}", (&self.text, self.language, &self.purpose))
+        format!(
+            "{PROMPT_VERSION} {:?}",
+            (&self.text, self.language, &self.purpose)
+        )
     }
 
     pub(super) fn system_prompt(&self) -> String {
@@ -68,15 +85,26 @@ impl Question {
     pub(super) fn user_prompt(&self, pictures: usize, is_sliced: bool) -> String {
         let say = |phrase: &Phrase| phrase.get(self.language).to_owned();
         let mut lines = Vec::new();
-        if let Purpose::Library { earlier: Some((question, answer)) } = &self.purpose {
-            lines.extend([say(&EARLIER), quoted("earlier", &format!("{question}\n\n{answer}"))]);
+        if let Purpose::Library {
+            earlier: Some((question, answer)),
+        } = &self.purpose
+        {
+            lines.extend([
+                say(&EARLIER),
+                quoted("earlier", &format!("{question}\n\n{answer}")),
+            ]);
         }
         match self.text.as_str() {
             "" => lines.push(say(&DESCRIBE)),
             text => lines.extend([say(&ASKED), quoted("question", text)]),
         }
         let words = self.text.to_lowercase();
-        lines.extend(FOCUSES.iter().filter(|focus| focus.applies_to(&words)).map(|focus| say(&focus.advice)));
+        lines.extend(
+            FOCUSES
+                .iter()
+                .filter(|focus| focus.applies_to(&words))
+                .map(|focus| say(&focus.advice)),
+        );
         lines.extend((pictures > 1).then(|| say(&COMPARE)));
         lines.extend(is_sliced.then(|| say(&SLICED)));
         lines.join("\n")
@@ -84,7 +112,10 @@ impl Question {
 }
 
 fn quoted(tag: &str, text: &str) -> String {
-    format!("<{tag}>\n{}\n</{tag}>", text.replace(&format!("</{tag}"), &format!("&lt;/{tag}")))
+    format!(
+        "<{tag}>\n{}\n</{tag}>",
+        text.replace(&format!("</{tag}"), &format!("&lt;/{tag}"))
+    )
 }
 
 /// English, Chinese, Japanese.
@@ -146,9 +177,13 @@ impl Focus {
         let words = || question.split(|c: char| !c.is_ascii_alphanumeric());
         self.cues.split(' ').any(|cue| match cue.len() {
             _ if !cue.is_ascii() => question.contains(cue),
-            ..=4 => words()
-                .any(|word| word.strip_prefix(cue).is_some_and(|end| ["", "s", "ed", "ing", "ure"].contains(&end))),
-            _ => words().any(|word| word.starts_with(cue) || (cue == "error" && word.ends_with(cue))),
+            ..=4 => words().any(|word| {
+                word.strip_prefix(cue)
+                    .is_some_and(|end| ["", "s", "ed", "ing", "ure"].contains(&end))
+            }),
+            _ => {
+                words().any(|word| word.starts_with(cue) || (cue == "error" && word.ends_with(cue)))
+            }
         })
     }
 }
@@ -203,20 +238,50 @@ mod tests {
     #[test]
     fn the_question_picks_the_language_and_the_focus() {
         let cases = [
-            ("Why does the build fail?", Language::English, vec!["Errors:"]),
-            ("Fix this TypeError in the code", Language::English, vec!["Errors:", "Code:"]),
-            ("What does the 保存 button on this page do?", Language::English, vec!["Interface:"]),
+            (
+                "Why does the build fail?",
+                Language::English,
+                vec!["Errors:"],
+            ),
+            (
+                "Fix this TypeError in the code",
+                Language::English,
+                vec!["Errors:", "Code:"],
+            ),
+            (
+                "What does the 保存 button on this page do?",
+                Language::English,
+                vec!["Interface:"],
+            ),
             ("build a quick guide", Language::English, vec![]),
-            ("修复 cannot read properties of undefined 报错", Language::Chinese, vec!["报错："]),
-            ("解释这个架构和图表", Language::Chinese, vec!["示意图：", "图表："]),
+            (
+                "修复 cannot read properties of undefined 报错",
+                Language::Chinese,
+                vec!["报错："],
+            ),
+            (
+                "解释这个架构和图表",
+                Language::Chinese,
+                vec!["示意图：", "图表："],
+            ),
             ("このグラフの傾向は？", Language::Japanese, vec!["グラフ："]),
         ];
         for (text, language, focuses) in cases {
             let question = Question::new(text, None, Purpose::Handoff);
             let prompt = question.user_prompt(1, false);
             let advice: Vec<&str> = prompt.lines().skip(4).collect();
-            assert_eq!((question.language, advice.len()), (language, focuses.len()), "{text}");
-            assert!(advice.iter().zip(focuses).all(|(line, focus)| line.starts_with(focus)), "{prompt}");
+            assert_eq!(
+                (question.language, advice.len()),
+                (language, focuses.len()),
+                "{text}"
+            );
+            assert!(
+                advice
+                    .iter()
+                    .zip(focuses)
+                    .all(|(line, focus)| line.starts_with(focus)),
+                "{prompt}"
+            );
         }
     }
 

@@ -60,7 +60,9 @@ test("strangers, browsers and oversized bodies are refused before a body is read
 test("a plain client gets one JSON reply, and never the daemon's own variables", async (t) => {
   const world = await World.create(t);
   world.write("a.png", png(1));
-  const serving = world.cli(["serve", "--idle-seconds", "2"], { env: { VISION_API_KEY: "the-daemon's" } });
+  const serving = world.cli(["serve", "--idle-seconds", "2"], {
+    env: { VISION_API_KEY: "the-daemon's" },
+  });
   await until(() => fs.existsSync(world.state("daemon.json")));
   const event = { turn: "1", message: { text: "See a.png" } };
   assert.deepEqual(await post(world, "hooks/input", event), { gate: { open: true, blind: true } });
@@ -72,7 +74,11 @@ test("a plain client gets one JSON reply, and never the daemon's own variables",
   const withImage = (seed) => ({ turn: "2", message: { images: [attachment(png(seed))] } });
   await post(world, "hooks/input", withImage(2));
   const { block } = await post(world, "hooks/message_end", withImage(3));
-  assert.equal(block.visionHandoff[0].sha256, createHash("sha256").update(png(3)).digest("hex"), "work for another picture is not used");
+  assert.equal(
+    block.visionHandoff[0].sha256,
+    createHash("sha256").update(png(3)).digest("hex"),
+    "work for another picture is not used",
+  );
   assert.equal((await serving).code, 0, "it leaves when idle");
   assert.ok(!fs.existsSync(world.state("daemon.json")));
 });
@@ -99,13 +105,19 @@ test("install keeps a file that is not ours, and uninstall puts it back", async 
   await world.install();
   await world.cli(["install", "--project"]);
   await world.cli(["install", "skill"]);
-  assert.match(fs.readFileSync(join(world.home, ".claude/skills/pi-vision/SKILL.md"), "utf8"), /^---\nname: pi-vision\n/);
+  assert.match(
+    fs.readFileSync(join(world.home, ".claude/skills/pi-vision/SKILL.md"), "utf8"),
+    /^---\nname: pi-vision\n/,
+  );
   const seen = await (await world.pi("1.11", { args: ["-a"] })).ask("Twice installed", [png(1)]);
   assert.equal(seen.text.match(/OBSERVED/g).length, 1);
 
   await world.cli(["uninstall", "--project"]);
   await world.cli(["uninstall"]);
-  assert.deepEqual([fs.readdirSync(join(theirs, "..")), fs.readFileSync(theirs, "utf8")], [["index.ts"], "theirs"]);
+  assert.deepEqual(
+    [fs.readdirSync(join(theirs, "..")), fs.readFileSync(theirs, "utf8")],
+    [["index.ts"], "theirs"],
+  );
   assert.deepEqual(fs.readdirSync(join(world.cwd, ".pi/extensions")), []);
   assert.ok(fs.existsSync(world.configFile) && !fs.existsSync(world.state("daemon.json")));
 });

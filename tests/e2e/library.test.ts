@@ -14,9 +14,17 @@ import { count, fixture, until, World } from "./support/world.ts";
 
 async function mcp(world) {
   const client = new Client({ name: "test", version: "1" });
-  await client.connect(new StdioClientTransport({ command: world.binary, args: ["mcp"], env: world.env, cwd: world.cwd }));
+  await client.connect(
+    new StdioClientTransport({
+      command: world.binary,
+      args: ["mcp"],
+      env: world.env,
+      cwd: world.cwd,
+    }),
+  );
   world.cleanups.push(() => client.close());
-  const call = async (name, args, options?) => (await client.callTool({ name, arguments: args }, undefined, options)).content[0].text;
+  const call = async (name, args, options?) =>
+    (await client.callTool({ name, arguments: args }, undefined, options)).content[0].text;
   return { client, call };
 }
 
@@ -24,7 +32,8 @@ async function mcp(world) {
 function pictures(world, answers) {
   const entries = Object.entries(answers);
   entries.forEach(([name], seed) => world.write(name, png(seed)));
-  world.models.usualAnswer = ({ images }) => entries.find((_entry, seed) => png(seed).equals(images[0]))?.[1] ?? "Something else";
+  world.models.usualAnswer = ({ images }) =>
+    entries.find((_entry, seed) => png(seed).equals(images[0]))?.[1] ?? "Something else";
 }
 
 test("sorting a folder: read, query, export", async (t) => {
@@ -59,17 +68,31 @@ test("sorting a folder: read, query, export", async (t) => {
   assert.match(await call("vision_query", { result_id: "run_1" }), /a\.png[^]*c\.png[^]*b\.PNG/);
   const invoices = await call("vision_query", { query: "invoice", limit: null });
   assert.deepEqual(
-    [invoices.startsWith("2 results"), invoices.includes("<!-- pi-vision-handoff:v1 -->"), invoices.includes("Total 42")],
+    [
+      invoices.startsWith("2 results"),
+      invoices.includes("<!-- pi-vision-handoff:v1 -->"),
+      invoices.includes("Total 42"),
+    ],
     [true, true, false],
   );
   assert.match(await call("vision_query", { filename: "copy" }), /^1 result[^]*copy\.png/);
-  assert.match(await call("vision_query", { path: "in/sub", limit: 1 }), /^2 results\. For more, use offset 1/);
+  assert.match(
+    await call("vision_query", { path: "in/sub", limit: 1 }),
+    /^2 results\. For more, use offset 1/,
+  );
 
   await call("vision_export", { query: "invoice", output_path: "out.json" });
   const rows = JSON.parse(fs.readFileSync(join(world.cwd, "out.json"), "utf8"));
-  assert.deepEqual(rows.map(({ path }) => path.slice(world.cwd.length)).sort(), ["/in/a.png", "/in/c.png", "/in/sub/copy.png"]);
+  assert.deepEqual(rows.map(({ path }) => path.slice(world.cwd.length)).sort(), [
+    "/in/a.png",
+    "/in/c.png",
+    "/in/sub/copy.png",
+  ]);
   assert.match(await call("vision_export", { output_path: "out.json" }), /already exists/);
-  assert.match(await call("vision_read", { paths: "in/a.png", question: "invoice, photo or other?" }), /0 read, 1 cached/);
+  assert.match(
+    await call("vision_read", { paths: "in/a.png", question: "invoice, photo or other?" }),
+    /0 read, 1 cached/,
+  );
   assert.match(await call("vision_read", { paths: 7 }), /BAD_ARGUMENT: paths/);
   assert.equal(world.models.vision.length, 3);
 });
@@ -80,11 +103,22 @@ test("following up on an invoice carries its earlier answer, and no other pictur
   const { call } = await mcp(world);
   await call("vision_read", { paths: ["invoice.png"] });
   const [id] = (await call("vision_query", { recent: 5 })).match(/res_\d+/);
-  await call("vision_read", { paths: ["invoice.png", "cat.png"], question: "发票金额是多少？", previous_result_id: id });
-  const carried = (seed) => world.models.vision.findLast(({ images }) => images[0].equals(png(seed))).text.includes("ACME");
+  await call("vision_read", {
+    paths: ["invoice.png", "cat.png"],
+    question: "发票金额是多少？",
+    previous_result_id: id,
+  });
+  const carried = (seed) =>
+    world.models.vision.findLast(({ images }) => images[0].equals(png(seed))).text.includes("ACME");
   assert.deepEqual([carried(0), carried(1)], [true, false]);
-  assert.match(await call("vision_query", { path: "invoice.png" }), /^2 results[^]*\(description\) \| 20 chars[^]*发票金额是多少？/);
-  assert.match(await call("vision_query", { result_id: id }), /Path: .*invoice\.png[^]*\n\nAn invoice from ACME/);
+  assert.match(
+    await call("vision_query", { path: "invoice.png" }),
+    /^2 results[^]*\(description\) \| 20 chars[^]*发票金额是多少？/,
+  );
+  assert.match(
+    await call("vision_query", { result_id: id }),
+    /Path: .*invoice\.png[^]*\n\nAn invoice from ACME/,
+  );
 });
 
 test("replacing a wrong answer: only once the new one has come, and forgetting leaves no trace", async (t) => {
@@ -97,7 +131,10 @@ test("replacing a wrong answer: only once the new one has come, and forgetting l
   assert.equal((await world.json(["show", "a.png", "--index", "1"])).results[0].text, "Wrongclass");
   await world.describe(["a.png", "-q", "Which class?", "--force"]);
   const { cached, text } = await world.describe(["a.png", "-q", "Which class?"]);
-  assert.deepEqual([cached, text, (await world.json(["query", "Wrongclass"])).total], [true, "Rightclass", 0]);
+  assert.deepEqual(
+    [cached, text, (await world.json(["query", "Wrongclass"])).total],
+    [true, "Rightclass", 0],
+  );
   assert.deepEqual(
     (await world.json(["lookup", "a.png"])).results.map((it) => [it.question, it.answer_length]),
     [
@@ -108,8 +145,19 @@ test("replacing a wrong answer: only once the new one has come, and forgetting l
   assert.equal((await world.json(["query", "--images"])).results[0].answers, 2);
 
   await world.cli(["forget", "res_2"]);
-  assert.deepEqual([world.filesHolding("ightclass"), world.filesHolding("rongclass"), (await world.json(["query"])).total], [[], [], 1]);
-  assert.equal((await world.describe([world.write("a.png", png(2))])).cached, false, "a file that was overwritten is read again");
+  assert.deepEqual(
+    [
+      world.filesHolding("ightclass"),
+      world.filesHolding("rongclass"),
+      (await world.json(["query"])).total,
+    ],
+    [[], [], 1],
+  );
+  assert.equal(
+    (await world.describe([world.write("a.png", png(2))])).cached,
+    false,
+    "a file that was overwritten is read again",
+  );
   await world.cli(["forget", "a.png"]);
   assert.equal((await world.json(["query"])).total, 1);
   await world.cli(["forget", "--all"]);
@@ -118,7 +166,10 @@ test("replacing a wrong answer: only once the new one has come, and forgetting l
 
 test("a cut-off answer never replaces a whole one, and is asked again only with more room", async (t) => {
   const world = await World.create(t);
-  const read = async (...args) => ((it) => [it.read, it.cached, it.failed])(await world.json(["read", "../project/a.png", ...args]));
+  const read = async (...args) =>
+    ((it) => [it.read, it.cached, it.failed])(
+      await world.json(["read", "../project/a.png", ...args]),
+    );
   world.write("a.png", png(1));
   world.models.visionScript.push(completion("Par", "length"), "Whole", completion("Par", "length"));
   assert.deepEqual(
@@ -144,9 +195,14 @@ test("a copy reuses its original's answer while that file stands, and is forgott
   const world = await World.create(t);
   for (const name of ["original.png", "half.png", "recompressed.jpg", "changed.jpg"])
     world.write(name, fs.readFileSync(fixture(`copies/${name}`)));
-  const isReused = async (name) => (await world.describe([name])).notes.some((note) => /copy of .*original\.png/.test(note));
+  const isReused = async (name) =>
+    (await world.describe([name])).notes.some((note) => /copy of .*original\.png/.test(note));
   assert.deepEqual(
-    [await isReused("original.png"), await isReused("recompressed.jpg"), await isReused("changed.jpg")],
+    [
+      await isReused("original.png"),
+      await isReused("recompressed.jpg"),
+      await isReused("changed.jpg"),
+    ],
     [false, true, false],
   );
   assert.deepEqual([await isReused("half.png"), world.models.vision.length], [true, 2]);
@@ -184,7 +240,8 @@ test("search ranks words of any script, and takes punctuation as text", async (t
     "'; DROP TABLE results; --": "",
     "*": "",
   };
-  for (const [words, names] of Object.entries(expected)) assert.equal(await search(words), names, words);
+  for (const [words, names] of Object.entries(expected))
+    assert.equal(await search(words), names, words);
   assert.equal((await world.json(["query", "--filename", "%"])).total, 0);
 });
 
@@ -194,9 +251,15 @@ test("CSV opens in Excel, and no cell is a formula", async (t) => {
   await world.cli(["read", ".", "--question=-2"]);
   await world.cli(["export", "-o", "out.csv"]);
   const csv = fs.readFileSync(join(world.cwd, "out.csv"), "utf8");
-  assert.match(csv, /^\ufeffresult_id,.*\r\nres_1,'=cmd\.png,.*,'-2,'\+1,'@b,.*,"'=HYPERLINK\(""x""\)\n发票,""a"""\r\n$/);
+  assert.match(
+    csv,
+    /^\ufeffresult_id,.*\r\nres_1,'=cmd\.png,.*,'-2,'\+1,'@b,.*,"'=HYPERLINK\(""x""\)\n发票,""a"""\r\n$/,
+  );
   assert.equal((await world.cli(["export", "-o", "out.csv"])).code, 2);
-  assert.equal((await world.cli(["export", "-o", "out.csv", "--overwrite", "--format", "json"])).code, 0);
+  assert.equal(
+    (await world.cli(["export", "-o", "out.csv", "--overwrite", "--format", "json"])).code,
+    0,
+  );
 });
 
 test("ten kills lose no committed answer, and the run resumes without paying again", async (t) => {
@@ -206,8 +269,14 @@ test("ten kills lose no committed answer, and the run resumes without paying aga
   world.models.usualAnswer = () => (allowed-- > 0 ? "Seen" : HANG());
   for (let round = 0; round < 10; round++) {
     allowed = 12;
-    const reading = spawn(world.binary, ["read", "in"], { cwd: world.cwd, env: world.env, stdio: "ignore" });
-    const seen = await until(async () => ((total) => total >= committed + 4 && total)((await world.json(["query"])).total));
+    const reading = spawn(world.binary, ["read", "in"], {
+      cwd: world.cwd,
+      env: world.env,
+      stdio: "ignore",
+    });
+    const seen = await until(async () =>
+      ((total) => total >= committed + 4 && total)((await world.json(["query"])).total),
+    );
     reading.kill("SIGKILL");
     await once(reading, "exit");
     committed = (await world.json(["query"])).total;
@@ -230,8 +299,13 @@ test("more than 2,000 unread pictures need a limit, and a refused key ends the r
 
 test("several processes can create and fill the library at once", async (t) => {
   const world = await World.create(t);
-  const results = await Promise.all([0, 1, 2, 3, 4, 5, 6, 7].map((seed) => world.describe([world.write(`${seed}.png`, png(seed))])));
-  assert.deepEqual([results.flatMap(({ notes }) => notes), (await world.json(["query"])).total], [[], 8]);
+  const results = await Promise.all(
+    [0, 1, 2, 3, 4, 5, 6, 7].map((seed) => world.describe([world.write(`${seed}.png`, png(seed))])),
+  );
+  assert.deepEqual(
+    [results.flatMap(({ notes }) => notes), (await world.json(["query"])).total],
+    [[], 8],
+  );
   assert.equal(fs.statSync(world.state("library.db")).mode & 0o777, 0o600);
 });
 
@@ -266,11 +340,26 @@ test("MCP cancels a call on request, and exits when its input closes", async (t)
   await until(() => world.models.vision[0].closed);
 
   const messages = [
-    { id: 1, method: "initialize", params: { protocolVersion: "2025-06-18", capabilities: {}, clientInfo: { name: "t", version: "1" } } },
+    {
+      id: 1,
+      method: "initialize",
+      params: {
+        protocolVersion: "2025-06-18",
+        capabilities: {},
+        clientInfo: { name: "t", version: "1" },
+      },
+    },
     { method: "notifications/initialized" },
-    { id: 2, method: "tools/call", params: { name: "vision_analyze", arguments: { paths: ["a.png"] } } },
+    {
+      id: 2,
+      method: "tools/call",
+      params: { name: "vision_analyze", arguments: { paths: ["a.png"] } },
+    },
   ];
-  for (const input of ["", messages.map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`).join("")]) {
+  for (const input of [
+    "",
+    messages.map((message) => `${JSON.stringify({ jsonrpc: "2.0", ...message })}\n`).join(""),
+  ]) {
     assert.equal((await world.cli(["mcp"], { input })).code, 0);
   }
 });
@@ -280,8 +369,17 @@ test("describe crops, compares, and survives a bad image among good ones", async
   world.write("a.png", png(0));
   world.write("b.png", png(2));
   world.write("icon.png", "<svg></svg>");
-  const { code, stdout } = await world.cli(["describe", "icon.png", "a.png", "--crop", "30,10,99,99"]);
-  assert.match(stdout, /UNSUPPORTED_FORMAT\nThe file is SVG.*rsvg-convert[^]*Crop: 30,10,34,38[^]*OBSERVED-1/);
+  const { code, stdout } = await world.cli([
+    "describe",
+    "icon.png",
+    "a.png",
+    "--crop",
+    "30,10,99,99",
+  ]);
+  assert.match(
+    stdout,
+    /UNSUPPORTED_FORMAT\nThe file is SVG.*rsvg-convert[^]*Crop: 30,10,34,38[^]*OBSERVED-1/,
+  );
   assert.deepEqual([code, sizeOf(world.models.vision[0].images[0])], [1, "34x38"]);
 
   const { text } = await world.describe(["b.png", "a.png", "--compare"]);

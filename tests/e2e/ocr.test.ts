@@ -11,7 +11,10 @@ const LOCAL = { model: null, ocrModelDir: OCR_WEIGHTS };
 
 test("compiler output keeps its bars, arrows, carets and indentation", async (t) => {
   const { text } = await (await World.create(t, LOCAL)).describe([SAMPLE]);
-  assert.match(text, /^ {2}--> src\/main\.rs:27:20\n {3}\|\n24 \| {5}let config = Config::load\(\)\?;$/m);
+  assert.match(
+    text,
+    /^ {2}--> src\/main\.rs:27:20\n {3}\|\n24 \| {5}let config = Config::load\(\)\?;$/m,
+  );
   assert.match(text, /^ {3}\| {20}\^{11} value borrowed here after move$/m);
 });
 
@@ -39,7 +42,8 @@ test("weights are fetched once, without a key, through redirects, and only if th
     url.startsWith("/cdn/")
       ? (response.end(fs.readFileSync(join(OCR_WEIGHTS, basename(url)))), HANG())
       : { status: 302, headers: { location: `/cdn/${basename(url)}` } };
-  for (const force of [[], ["--force"]]) assert.match((await world.describe([SAMPLE, ...force])).text, /E0382/);
+  for (const force of [[], ["--force"]])
+    assert.match((await world.describe([SAMPLE, ...force])).text, /E0382/);
   assert.equal(world.models.vision.length, 6);
   assert.ok(world.models.vision.every(({ headers }) => !headers.authorization));
 });

@@ -13,7 +13,9 @@ const HELPERS = ["-e", fixture("helpers.ts")];
 for (const version of Object.keys(PI)) {
   test(`${version}: blockImages holds against a broken file and an untrusted project`, async (t) => {
     const world = await World.create(t);
-    const settings = world.write(join(world.agent, "settings.json"), { images: { blockImages: "yes" } });
+    const settings = world.write(join(world.agent, "settings.json"), {
+      images: { blockImages: "yes" },
+    });
     world.write(".pi/settings.json", { images: { blockImages: false } });
     world.write("a.png", png(1));
     const pi = await world.pi(version);
@@ -27,19 +29,28 @@ for (const version of Object.keys(PI)) {
     assert.match(await second.command("/vision test a.png"), /OBSERVED-1/);
 
     world.write(settings, { images: { blockImages: true } });
-    assert.match((await (await world.pi(version, { args: ["-a"] })).ask("See a.png")).text, /OBSERVED-2/);
+    assert.match(
+      (await (await world.pi(version, { args: ["-a"] })).ask("See a.png")).text,
+      /OBSERVED-2/,
+    );
   });
 
   test(`${version}: forceForModels corrects a model that claims to see`, async (t) => {
     const world = await World.create(t, { forceForModels: ["mock/multi*"] });
     const seen = await (await world.pi(version, { model: "multimodal" })).ask("What?", [png(1)]);
-    assert.deepEqual([seen.images.length, seen.text.includes("OBSERVED-1"), seen.tools.includes("vision_analyze")], [0, true, true]);
+    assert.deepEqual(
+      [seen.images.length, seen.text.includes("OBSERVED-1"), seen.tools.includes("vision_analyze")],
+      [0, true, true],
+    );
   });
 
   test(`${version}: path settings are obeyed, links are resolved, and a paste still works`, async (t) => {
     const world = await World.create(t, { allowPathsOutsideCwd: false });
     fs.symlinkSync(world.write("../outside.png", png(1)), join(world.cwd, "link.png"));
-    const pasted = world.write(join(world.tmp, "pi-clipboard-0a1b2c3d-1111-4222-8333-444455556666.png"), png(2));
+    const pasted = world.write(
+      join(world.tmp, "pi-clipboard-0a1b2c3d-1111-4222-8333-444455556666.png"),
+      png(2),
+    );
     const pi = await world.pi(version);
     assert.match((await pi.ask(`link.png ${pasted}`)).text, /PATH_NOT_ALLOWED[^]*OBSERVED-1/);
     world.configure({ autoDetectLocalPaths: false });
@@ -49,7 +60,9 @@ for (const version of Object.keys(PI)) {
 
   test(`${version}: /vision writes the config with care, and overrules variables`, async (t) => {
     const world = await World.create(t, { apiKey: "$MY_KEY", mine: { kept: true } });
-    const pi = await world.pi(version, { env: { VISION_ENABLED: "true", VISION_MODEL: "old", MY_KEY: "expanded-secret\n" } });
+    const pi = await world.pi(version, {
+      env: { VISION_ENABLED: "true", VISION_MODEL: "old", MY_KEY: "expanded-secret\n" },
+    });
     assert.match(pi.notices.join(), /Unknown key "mine"/);
     assert.match(await pi.command("/vision off"), /is off/);
     await world.killDaemon();
@@ -65,8 +78,14 @@ for (const version of Object.keys(PI)) {
       [["google/new", "Bearer expanded-secret"]],
     );
     const { mine, apiKey, enabled } = JSON.parse(fs.readFileSync(world.configFile, "utf8"));
-    assert.deepEqual([mine, apiKey, enabled, fs.statSync(world.configFile).mode & 0o777], [{ kept: true }, "$MY_KEY", true, 0o600]);
-    assert.match(await pi.command("/vision"), /key set[^]*Calls: 1, cache hits: 0[^]*Tokens: 100 in, 20 out[^]*Last error: none/);
+    assert.deepEqual(
+      [mine, apiKey, enabled, fs.statSync(world.configFile).mode & 0o777],
+      [{ kept: true }, "$MY_KEY", true, 0o600],
+    );
+    assert.match(
+      await pi.command("/vision"),
+      /key set[^]*Calls: 1, cache hits: 0[^]*Tokens: 100 in, 20 out[^]*Last error: none/,
+    );
     assert.deepEqual(world.filesHolding("expanded-secret"), []);
 
     world.write(world.configFile, '{"timeout": "soon"}');
@@ -92,7 +111,13 @@ for (const version of Object.keys(PI)) {
     };
     visionScript.push({ status: 500 });
     assert.deepEqual(
-      [await callsFor("Q"), await callsFor("Q"), await callsFor("Q"), await callsFor("Other"), await callsFor("Q", 2)],
+      [
+        await callsFor("Q"),
+        await callsFor("Q"),
+        await callsFor("Q"),
+        await callsFor("Other"),
+        await callsFor("Q", 2),
+      ],
       [1, 1, 0, 1, 1],
     );
     await restart();
@@ -122,13 +147,20 @@ for (const version of Object.keys(PI)) {
     ];
     for (const [index, cancel] of ways.entries()) {
       const run = pi.ask(`My words ${index}`, [png(1), png(2)]);
-      await until(() => vision.length > index && pi.events.findLast((event) => event.method === "setStatus")?.statusText);
+      await until(
+        () =>
+          vision.length > index &&
+          pi.events.findLast((event) => event.method === "setStatus")?.statusText,
+      );
       await cancel();
       await run;
       await until(() => vision[index].closed);
     }
     const seen = await pi.ask("Still there?");
-    assert.deepEqual([vision.length, seen.text.match(/My words \d/g).length, seen.text.match(/ABORTED/g).length], [5, 5, 10]);
+    assert.deepEqual(
+      [vision.length, seen.text.match(/My words \d/g).length, seen.text.match(/ABORTED/g).length],
+      [5, 5, 10],
+    );
 
     pi.ask("Last", [png(3)]).catch(() => {});
     await until(() => vision.length === 6);
@@ -139,7 +171,8 @@ for (const version of Object.keys(PI)) {
   test(`${version}: two Pis share a call only with the same key, and one may leave it`, async (t) => {
     const world = await World.create(t, { apiKey: "$KEY", maxConcurrentRequests: 8 });
     const held = Promise.withResolvers();
-    world.models.usualAnswer = ({ headers }) => held.promise.then(() => `FOR-${headers.authorization.at(-1)}`);
+    world.models.usualAnswer = ({ headers }) =>
+      held.promise.then(() => `FOR-${headers.authorization.at(-1)}`);
     const folder = (name, seed) => join(world.write(`${name}/a.png`, png(seed)), "..");
     const [first, second, other] = await Promise.all(
       [
@@ -150,13 +183,22 @@ for (const version of Object.keys(PI)) {
     );
     const runs = [first, second, other].map((pi) => pi.ask("See a.png"));
     await until(
-      () => [first, second, other].every((pi) => pi.events.some((event) => event.statusText)) && world.models.vision.length === 2,
+      () =>
+        [first, second, other].every((pi) => pi.events.some((event) => event.statusText)) &&
+        world.models.vision.length === 2,
     );
     await first.send({ type: "abort" });
     held.resolve();
     await Promise.all(runs);
-    assert.deepEqual(world.models.main.flatMap(({ text }) => text.match(/FOR-\d/) ?? []).sort(), ["FOR-1", "FOR-2"]);
-    assert.ok(world.models.vision.find(({ headers }) => headers.authorization === "Bearer 2").images[0].equals(png(2)));
+    assert.deepEqual(world.models.main.flatMap(({ text }) => text.match(/FOR-\d/) ?? []).sort(), [
+      "FOR-1",
+      "FOR-2",
+    ]);
+    assert.ok(
+      world.models.vision
+        .find(({ headers }) => headers.authorization === "Bearer 2")
+        .images[0].equals(png(2)),
+    );
     assert.equal(world.models.vision.length, 2);
   });
 
@@ -165,14 +207,23 @@ for (const version of Object.keys(PI)) {
     const proxy = await Models.start(t);
     const [via, { port }] = [new URL(proxy.url).origin, new URL(world.models.url)];
     const pi = await world.pi(version, {
-      env: { VISION_API_KEY: "in-env", HTTP_PROXY: via, ALL_PROXY: via, NODE_USE_ENV_PROXY: "1", NO_PROXY: `127.0.0.1:${port}` },
+      env: {
+        VISION_API_KEY: "in-env",
+        HTTP_PROXY: via,
+        ALL_PROXY: via,
+        NODE_USE_ENV_PROXY: "1",
+        NO_PROXY: `127.0.0.1:${port}`,
+      },
     });
     await pi.ask("One", [png(1)]);
     const { url } = world.daemon();
     await world.killDaemon();
     const overheard = [];
     const squatter = createServer(
-      (request, response) => (overheard.push([request.method, request.headers.authorization]), response.end('{"ok":true}')),
+      (request, response) => (
+        overheard.push([request.method, request.headers.authorization]),
+        response.end('{"ok":true}')
+      ),
     );
     squatter.listen(Number(new URL(url).port), "127.0.0.1");
     t.after(() => squatter.close());
@@ -198,7 +249,10 @@ for (const version of Object.keys(PI)) {
     await world.killDaemon();
     fs.rmSync(world.binary);
     for (const each of [pi, await world.pi(version)]) {
-      assert.match((await each.ask("My words", [png(2)])).texts.at(-1), /My words[^]*was not read.*pi-vision is missing/);
+      assert.match(
+        (await each.ask("My words", [png(2)])).texts.at(-1),
+        /My words[^]*was not read.*pi-vision is missing/,
+      );
       assert.match(each.notices.at(-1), /No image was read.*missing/);
     }
   });
@@ -209,7 +263,13 @@ for (const version of Object.keys(PI)) {
     const picker = pi.next((event) => event.method === "select");
     const picking = pi.command("/vision model");
     const { id, options } = await picker;
-    assert.deepEqual(options.toSorted(), ["claude/eye-c", "gem/eye-g", "local/ocr", "mock/eye", "mock/multimodal"]);
+    assert.deepEqual(options.toSorted(), [
+      "claude/eye-c",
+      "gem/eye-g",
+      "local/ocr",
+      "mock/eye",
+      "mock/multimodal",
+    ]);
     pi.write({ type: "extension_ui_response", id, value: "mock/eye" });
     await picking;
     assert.match((await pi.ask("One", [png(1)])).text, /Model: mock\/eye\n\nOBSERVED-1/);
@@ -219,27 +279,52 @@ for (const version of Object.keys(PI)) {
     assert.match((await pi.ask("Three", [png(3)])).text, /Model: gem\/eye-g\n\nOBSERVED-3/);
     await pi.ask("Three", [png(3)]);
 
-    const keys = world.models.vision.map(({ headers }) => headers.authorization ?? headers["x-api-key"] ?? headers["x-goog-api-key"]);
-    assert.deepEqual(keys, ["Bearer pi-key-for-openai-completions", "pi-key-for-anthropic-messages", "pi-key-for-google-generative-ai"]);
+    const keys = world.models.vision.map(
+      ({ headers }) => headers.authorization ?? headers["x-api-key"] ?? headers["x-goog-api-key"],
+    );
+    assert.deepEqual(keys, [
+      "Bearer pi-key-for-openai-completions",
+      "pi-key-for-anthropic-messages",
+      "pi-key-for-google-generative-ai",
+    ]);
     assert.deepEqual(world.filesHolding("pi-key-for"), [join(world.agent, "models.json")]);
-    assert.match(await pi.command("/vision status"), /Calls: 3, cache hits: 1[^]*300 in, 60 out, \$0\.0012/);
-    if (version === "1.11") assert.equal((await pi.send({ type: "get_session_stats" })).cost.toFixed(4), "0.0012");
+    assert.match(
+      await pi.command("/vision status"),
+      /Calls: 3, cache hits: 1[^]*300 in, 60 out, \$0\.0012/,
+    );
+    if (version === "1.11")
+      assert.equal((await pi.send({ type: "get_session_stats" })).cost.toFixed(4), "0.0012");
 
-    world.models.visionScript.push({ status: 401, body: { error: { code: 401, message: "bad pi-key-for-google-generative-ai" } } });
+    world.models.visionScript.push({
+      status: 401,
+      body: { error: { code: 401, message: "bad pi-key-for-google-generative-ai" } },
+    });
     assert.match((await pi.ask("Four", [png(4)])).texts.at(-1), /AUTH\n.*bad \*\*\*/);
-    assert.match(await pi.command("/vision test"), /ok +daemon[^]*FAIL +gem\/eye-g: MODEL_NO_IMAGE/);
-    assert.match((await world.describe([world.write("a.png", png(1))])).error.message, /only inside Pi/);
+    assert.match(
+      await pi.command("/vision test"),
+      /ok +daemon[^]*FAIL +gem\/eye-g: MODEL_NO_IMAGE/,
+    );
+    assert.match(
+      (await world.describe([world.write("a.png", png(1))])).error.message,
+      /only inside Pi/,
+    );
   });
 
   test(`${version}: the library tools work, in memory under --no-session, within 2.3 kB`, async (t) => {
     const world = await World.create(t);
     world.write("pictures/a.png", png(1));
     const pi = await world.pi(version, { args: ["--no-session"] });
-    world.models.mainScript.push(["vision_read", { paths: ["pictures"] }], ["vision_query", { recent: 5 }]);
+    world.models.mainScript.push(
+      ["vision_read", { paths: ["pictures"] }],
+      ["vision_query", { recent: 5 }],
+    );
     const seen = await pi.ask("Sort my pictures");
     assert.match(seen.text, /1 image: 1 read[^]*res_1 \| a\.png .* OBSERVED-1/);
     assert.deepEqual(world.filesHolding("OBSERVED"), []);
     const ours = seen.body.tools.filter((tool) => tool.function.name.startsWith("vision_"));
-    assert.deepEqual([ours.length, JSON.stringify(ours).length <= 2300, seen.texts[0].includes("vision_")], [4, true, false]);
+    assert.deepEqual(
+      [ours.length, JSON.stringify(ours).length <= 2300, seen.texts[0].includes("vision_")],
+      [4, true, false],
+    );
   });
 }

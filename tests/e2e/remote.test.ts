@@ -18,10 +18,16 @@ for (const version of Object.keys(PI)) {
     await until(() => watcher.text.includes("Watching"));
     const run = async (text, images?) => remote.result(await remote.submit("a", text, images));
 
-    assert.match((await run("PRIVATE\u2028words", [picture(1)])).resultText, /^Echo: PRIVATE\u2028words[^]*OBSERVED-1/);
+    assert.match(
+      (await run("PRIVATE\u2028words", [picture(1)])).resultText,
+      /^Echo: PRIVATE\u2028words[^]*OBSERVED-1/,
+    );
     world.models.mainScript.push({ status: 400, body: { error: { message: "model says no" } } });
     const { status, errorCode, errorMessage, resultText } = await run("Fail");
-    assert.deepEqual([status, errorCode, errorMessage.includes("model says no"), resultText], ["failed", "assistant-error", true, null]);
+    assert.deepEqual(
+      [status, errorCode, errorMessage.includes("model says no"), resultText],
+      ["failed", "assistant-error", true, null],
+    );
     assert.match((await run("/vision status")).resultText, /Vision handoff is active/);
     assert.match((await run("/vision model")).resultText, /is still/, "a dialog does not block");
 
@@ -29,17 +35,28 @@ for (const version of Object.keys(PI)) {
     assert.equal((await remote.api("sessions/abort", { alias: "a" })).jobId, "j5");
     const aborted = await remote.result(hung);
     assert.deepEqual(
-      [aborted.status, aborted.interrupted, aborted.resultText, (await remote.result(next)).resultText],
+      [
+        aborted.status,
+        aborted.interrupted,
+        aborted.resultText,
+        (await remote.result(next)).resultText,
+      ],
       ["completed", true, null, "Echo: Next"],
     );
-    assert.equal((await remote.api("jobs/cancel", { requestId: await remote.hang("a") })).job.status, "cancelled");
+    assert.equal(
+      (await remote.api("jobs/cancel", { requestId: await remote.hang("a") })).job.status,
+      "cancelled",
+    );
     assert.equal((await run("Last")).resultText, "Echo: Last");
 
     await remote.api("sessions/stop", { alias: "a" });
     await watcher.exited;
     assert.match(watcher.text, /> PRIVATE[^]*Echo: Next\n\[done\]/);
     assert.deepEqual(
-      [...["PRIVATE", "OBSERVED", remote.token].flatMap((text) => world.filesHolding(text)), remote.process.text.includes("PRIVATE")],
+      [
+        ...["PRIVATE", "OBSERVED", remote.token].flatMap((text) => world.filesHolding(text)),
+        remote.process.text.includes("PRIVATE"),
+      ],
       [false],
     );
   });
@@ -48,25 +65,47 @@ for (const version of Object.keys(PI)) {
 test("three aliases run at once; a full queue, a crash and a forced stop each end their jobs", async (t) => {
   const remote = await Remote.start(t, "1.11", { maxJobsPerAlias: 2 });
   const bystander = await remote.world.pi("1.11");
-  const started = await Promise.all(["a", "b", "c"].map((alias) => remote.api("sessions/start", { alias })));
+  const started = await Promise.all(
+    ["a", "b", "c"].map((alias) => remote.api("sessions/start", { alias })),
+  );
   assert.equal(await remote.api("sessions/start", { alias: "d" }), "429 session-limit");
   const running = [await remote.hang("a"), await remote.hang("b"), await remote.hang("c")];
-  const queued = [await remote.submit("a", "One"), await remote.submit("a", "Two"), await remote.submit("a", "Three")];
+  const queued = [
+    await remote.submit("a", "One"),
+    await remote.submit("a", "Two"),
+    await remote.submit("a", "Three"),
+  ];
   assert.equal(queued.pop(), "429 queue-full");
   assert.deepEqual((await remote.api("sessions")).sessions[0].queue, { queued: 2, active: 1 });
 
   const polls = Promise.all([running[0], ...queued].map((id) => remote.result(id)));
   process.kill(started[0].session.pid, "SIGKILL");
-  assert.ok((await polls).every((job) => job.status === "failed" && job.errorCode === "session-ended" && /SIGKILL/.test(job.errorMessage)));
+  assert.ok(
+    (await polls).every(
+      (job) =>
+        job.status === "failed" &&
+        job.errorCode === "session-ended" &&
+        /SIGKILL/.test(job.errorMessage),
+    ),
+  );
 
   assert.equal(await remote.api("sessions/stop", { alias: "b" }), "409 session-busy");
-  assert.equal((await remote.api("sessions/stop", { alias: "b", force: true })).session.status, "stopped");
-  assert.deepEqual([(await remote.result(running[1])).status, isRunning(started[1].session.pid)], ["cancelled", false]);
+  assert.equal(
+    (await remote.api("sessions/stop", { alias: "b", force: true })).session.status,
+    "stopped",
+  );
+  assert.deepEqual(
+    [(await remote.result(running[1])).status, isRunning(started[1].session.pid)],
+    ["cancelled", false],
+  );
 
   remote.process.kill("SIGKILL");
   await until(() => !isRunning(started[2].session.pid));
   await remote.serve();
-  assert.equal(await remote.api("sessions/start", { alias: "c", profile: "blind" }), "409 session-conflict");
+  assert.equal(
+    await remote.api("sessions/start", { alias: "c", profile: "blind" }),
+    "409 session-conflict",
+  );
   const { pid } = (await remote.api("sessions/start", { alias: "c" })).session;
   remote.process.kill("SIGTERM");
   await remote.process.exited;
@@ -90,7 +129,10 @@ test("each refusal has KiPSel's status and code", async (t) => {
   });
   await remote.api("sessions/start", { alias: "a", profile: "blind" });
   const job = { requestId: "request-1", alias: "a", text: "Hi" };
-  const sized = (bytes) => ({ mediaType: "image/png", data: Buffer.alloc(bytes).toString("base64") });
+  const sized = (bytes) => ({
+    mediaType: "image/png",
+    data: Buffer.alloc(bytes).toString("base64"),
+  });
   assert.equal((await remote.api("jobs", job)).job.id, (await remote.api("jobs", job)).job.id);
   const refusals = {
     "401 unauthorized": ["health", undefined, { authorization: "Bearer wrong" }],
@@ -112,25 +154,34 @@ test("each refusal has KiPSel's status and code", async (t) => {
     "413 image-too-large": ["jobs", { ...job, images: [sized(201)] }],
     "413 image-total-too-large": ["jobs", { ...job, images: [sized(200), sized(101)] }],
   };
-  for (const [expected, call] of Object.entries(refusals)) assert.equal(await remote.api(...call), expected);
+  for (const [expected, call] of Object.entries(refusals))
+    assert.equal(await remote.api(...call), expected);
   assert.deepEqual((await remote.api("projects")).profiles.slice(0, 2), [
     { name: "plain", vision: true },
     { name: "blind", vision: false },
   ]);
 
   const [foreign] = await once(
-    request(`${remote.url}/v1/health`, { localAddress: "127.0.0.2", headers: { authorization: `Bearer ${remote.token}` } }).end(),
+    request(`${remote.url}/v1/health`, {
+      localAddress: "127.0.0.2",
+      headers: { authorization: `Bearer ${remote.token}` },
+    }).end(),
     "response",
   );
   assert.equal(foreign.resume().statusCode, 403);
   assert.match((await remote.world.cli(["remote", "init"])).stderr, /already exists/);
-  assert.match((await remote.world.cli(["remote", "init", "--config", "open.json", "--host", "0.0.0.0"])).stderr, /must be a loopback/);
+  assert.match(
+    (await remote.world.cli(["remote", "init", "--config", "open.json", "--host", "0.0.0.0"]))
+      .stderr,
+    /must be a loopback/,
+  );
 });
 
 test("every chat command, and replies that wait until they are delivered", async (t) => {
   const remote = await Remote.start(t);
   const conversation = async (...turns) => {
-    for (const [text, expected, more] of turns) assert.match(await remote.say(text, more), expected, text);
+    for (const [text, expected, more] of turns)
+      assert.match(await remote.say(text, more), expected, text);
   };
   await conversation(
     ["/pi", /\/pi start/],
@@ -146,12 +197,24 @@ test("every chat command, and replies that wait until they are delivered", async
   );
   const long = Array.from({ length: 400 }, (_, line) => `line ${line}`).join("\n");
   const asked = { id: "sent-twice", images: [picture(1)] };
-  await conversation([`/pi ask ${long}`, /working on j1/, asked], [`/pi ask ${long}`, /working on j1/, asked]);
+  await conversation(
+    [`/pi ask ${long}`, /working on j1/, asked],
+    [`/pi ask ${long}`, /working on j1/, asked],
+  );
 
   const { letters } = await remote.api("chat/outbox", {});
-  assert.ok(letters.length > 2 && letters.every(({ chat, text }) => chat === "admin" && text.length <= 1500));
-  assert.match(letters.map(({ text }) => text).join(""), new RegExp(`^\\[a\\] j1 is done\nEcho: ${long}[^]*OBSERVED-1`));
-  assert.deepEqual((await remote.api("chat/outbox", { delivered: [letters[0].id] })).letters, letters.slice(1));
+  assert.ok(
+    letters.length > 2 &&
+      letters.every(({ chat, text }) => chat === "admin" && text.length <= 1500),
+  );
+  assert.match(
+    letters.map(({ text }) => text).join(""),
+    new RegExp(`^\\[a\\] j1 is done\nEcho: ${long}[^]*OBSERVED-1`),
+  );
+  assert.deepEqual(
+    (await remote.api("chat/outbox", { delivered: [letters[0].id] })).letters,
+    letters.slice(1),
+  );
 
   await conversation(["/pi ask HANG", /j2/]);
   await until(() => remote.world.models.main.length === 2);
@@ -167,6 +230,12 @@ test("every chat command, and replies that wait until they are delivered", async
     ["/pi stop", /Add force/],
     ["/pi 中止", /正在中止 j2/],
   );
-  assert.match((await remote.api("chat/outbox", { delivered: letters.map(({ id }) => id) })).letters[0].text, /j2 已中止/);
-  await conversation(["/pi stop b", /b 已停止/], ["/pi stop force", /a has stopped/, { language: "en" }]);
+  assert.match(
+    (await remote.api("chat/outbox", { delivered: letters.map(({ id }) => id) })).letters[0].text,
+    /j2 已中止/,
+  );
+  await conversation(
+    ["/pi stop b", /b 已停止/],
+    ["/pi stop force", /a has stopped/, { language: "en" }],
+  );
 });

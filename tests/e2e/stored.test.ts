@@ -31,7 +31,8 @@ test("version 1: the library has every row, word and run", async (t) => {
   assert.equal(before.length, 17);
   assert.deepEqual(now.map(oldFields), before);
 
-  const found = async (...args) => (await world.json(["query", ...args])).results.map(({ filename }) => filename);
+  const found = async (...args) =>
+    (await world.json(["query", ...args])).results.map(({ filename }) => filename);
   assert.deepEqual(await found("E0382"), ["sample.png"]);
   assert.deepEqual(await found("half"), ["half.png"]);
   assert.deepEqual(await found("--id", "run_1"), ["1.png", "2.png"]);

@@ -32,11 +32,20 @@ pub fn find(text: &str, caller: &Caller) -> Vec<Mention> {
     let mut mentions: Vec<Mention> = Vec::new();
     for ending in scan::endings(text) {
         let floor = mentions.last().map_or(0, |mention| mention.span.end);
-        let Some(name) = scan::name_before(text, floor, &ending) else { continue };
-        let found = name.starts.iter().find_map(|&start| Some((start, finder.locate(&text[start..ending.end])?)));
+        let Some(name) = scan::name_before(text, floor, &ending) else {
+            continue;
+        };
+        let found = name
+            .starts
+            .iter()
+            .find_map(|&start| Some((start, finder.locate(&text[start..ending.end])?)));
         let missing = |start: usize| (start, Err(no_such_file(&text[start..ending.end])));
         if let Some((start, file)) = found.or(name.marked_start.map(missing)) {
-            mentions.push(Mention { span: start..ending.end, file, is_clipboard: ending.is_clipboard });
+            mentions.push(Mention {
+                span: start..ending.end,
+                file,
+                is_clipboard: ending.is_clipboard,
+            });
         }
     }
     mentions

@@ -11,7 +11,11 @@ fn caller_with(root: &Path, files: &[&str]) -> Caller {
         fs::write(root.join(file), "").unwrap();
     }
     let env = [("HOME".to_owned(), root.join("home").display().to_string())].into();
-    Caller { home: Home(root.into()), cwd: root.into(), env }
+    Caller {
+        home: Home(root.into()),
+        cwd: root.into(),
+        env,
+    }
 }
 
 /// `ROOT` in `text` stands for the folder. An expected `!` is a name that is reported as not found.
@@ -20,10 +24,24 @@ fn check(files: &[&str], text: &str, expected: &[&str]) {
     let root = tempfile::tempdir().unwrap();
     let text = text.replace("ROOT", root.path().to_str().unwrap());
     let name = |mention: Mention| match mention.file {
-        Ok(path) => path.strip_prefix(root.path()).unwrap().display().to_string(),
-        Err(failure) => format!("!{}", if failure.message.contains("ambiguous") { "ambiguous" } else { "" }),
+        Ok(path) => path
+            .strip_prefix(root.path())
+            .unwrap()
+            .display()
+            .to_string(),
+        Err(failure) => format!(
+            "!{}",
+            if failure.message.contains("ambiguous") {
+                "ambiguous"
+            } else {
+                ""
+            }
+        ),
     };
-    let found: Vec<String> = find(&text, &caller_with(root.path(), files)).into_iter().map(name).collect();
+    let found: Vec<String> = find(&text, &caller_with(root.path(), files))
+        .into_iter()
+        .map(name)
+        .collect();
     assert_eq!(found, expected, "{text}");
 }
 
@@ -32,7 +50,16 @@ fn every_way_of_writing_a_path() {
     for (file, texts) in [
         (
             "a.png",
-            &["a.png", "see ./a.png.", "@a.png?", "`a.png`", "(a.png)", "[x](a.png)", "--in=a.png", "“a.png”"][..],
+            &[
+                "a.png",
+                "see ./a.png.",
+                "@a.png?",
+                "`a.png`",
+                "(a.png)",
+                "[x](a.png)",
+                "--in=a.png",
+                "“a.png”",
+            ][..],
         ),
         (
             "a.png",
@@ -45,14 +72,38 @@ fn every_way_of_writing_a_path() {
                 "x\r\na.png\r\n",
             ],
         ),
-        ("d/my shot.PNG", &["\"d/my shot.PNG\"", "is d/my shot.PNG ok", "@\"d/my shot.PNG\"", "'ROOT/d/my shot.PNG'"]),
-        ("d/my shot.PNG", &["![图](./d/my%20shot.PNG)", "![](<d/my shot.PNG> \"t\")", "file://ROOT/d/my%20shot.PNG"]),
-        ("Nový obrázek (2).png", &["ROOT/Nový\\ obrázek\\ \\(2\\).png what is wrong?", "Nový obrázek (2).png"]),
+        (
+            "d/my shot.PNG",
+            &[
+                "\"d/my shot.PNG\"",
+                "is d/my shot.PNG ok",
+                "@\"d/my shot.PNG\"",
+                "'ROOT/d/my shot.PNG'",
+            ],
+        ),
+        (
+            "d/my shot.PNG",
+            &[
+                "![图](./d/my%20shot.PNG)",
+                "![](<d/my shot.PNG> \"t\")",
+                "file://ROOT/d/my%20shot.PNG",
+            ],
+        ),
+        (
+            "Nový obrázek (2).png",
+            &[
+                "ROOT/Nový\\ obrázek\\ \\(2\\).png what is wrong?",
+                "Nový obrázek (2).png",
+            ],
+        ),
         ("it's.jpeg", &["'ROOT/it'\\''s.jpeg'", "it’s.jpeg"]),
         ("home/p/b.webp", &["~/p/b.webp", "看~/p/b.webp"]),
         ("icon@2x.png", &["icon@2x.png"]),
         ("图片/旧版.png", &["请看图片/旧版.png吧"]),
-        ("Shot at 9.05.07\u{202f}AM.png", &["\"Shot at 9.05.07 AM.png\"", "Shot at 9.05.07\u{a0}AM.png"]),
+        (
+            "Shot at 9.05.07\u{202f}AM.png",
+            &["\"Shot at 9.05.07 AM.png\"", "Shot at 9.05.07\u{a0}AM.png"],
+        ),
         ("cafe\u{301}/か\u{3099}.png", &["caf\u{e9}/\u{304c}.png"]),
     ] {
         texts.iter().for_each(|text| check(&[file], text, &[file]));
@@ -61,31 +112,79 @@ fn every_way_of_writing_a_path() {
 
 #[test]
 fn several_in_order() {
-    check(&["旧版.png", "新版.png"], "对比：ROOT/旧版.png，ROOT/新版.png（手机端）", &["旧版.png", "新版.png"]);
-    check(&["a.png", "b.gif"], "b.gif,a.png和b.gif", &["b.gif", "a.png", "b.gif"]);
-    check(&[PASTED], &format!("lookROOT/{PASTED}ROOT/{PASTED}what"), &[PASTED, PASTED]);
+    check(
+        &["旧版.png", "新版.png"],
+        "对比：ROOT/旧版.png，ROOT/新版.png（手机端）",
+        &["旧版.png", "新版.png"],
+    );
+    check(
+        &["a.png", "b.gif"],
+        "b.gif,a.png和b.gif",
+        &["b.gif", "a.png", "b.gif"],
+    );
+    check(
+        &[PASTED],
+        &format!("lookROOT/{PASTED}ROOT/{PASTED}what"),
+        &[PASTED, PASTED],
+    );
     check(&["a.png"], "https://x.test/b.png a.png", &["a.png"]);
-    check(&["a.png", "b c.png"], "in file:///tmp see a.png and file://ROOT/b c.png", &["a.png", "b c.png"]);
+    check(
+        &["a.png", "b c.png"],
+        "in file:///tmp see a.png and file://ROOT/b c.png",
+        &["a.png", "b c.png"],
+    );
 }
 
 #[test]
 fn the_exact_and_the_longest_name_win() {
     check(&["a b.png", "a\u{202f}b.png"], "\"a b.png\"", &["a b.png"]);
-    check(&["a\u{a0}b.png", "a\u{202f}b.png"], "\"a b.png\"", &["!ambiguous"]);
-    check(&["my shot.png", "shot.png"], "see my shot.png", &["my shot.png"]);
+    check(
+        &["a\u{a0}b.png", "a\u{202f}b.png"],
+        "\"a b.png\"",
+        &["!ambiguous"],
+    );
+    check(
+        &["my shot.png", "shot.png"],
+        "see my shot.png",
+        &["my shot.png"],
+    );
 }
 
 #[test]
 fn a_word_that_names_no_file_is_a_word_unless_it_was_marked() {
-    let words = ["b.png", "gone/a.png", "gone/图a.png", "ba.png", "a.png.bak", "a.pngs", "d.png", "*.png", "b@2x.png"];
-    let urls =
-        ["https://x.test/a.png", "http://x.test/?f=a.png", "![](https://x.test/a.png)", "看https://x.test/图a.png"];
-    for text in words.into_iter().chain(urls).chain(["import '@/assets/b.png'", "@bob saw b.png", "D:\\a.png"]) {
+    let words = [
+        "b.png",
+        "gone/a.png",
+        "gone/图a.png",
+        "ba.png",
+        "a.png.bak",
+        "a.pngs",
+        "d.png",
+        "*.png",
+        "b@2x.png",
+    ];
+    let urls = [
+        "https://x.test/a.png",
+        "http://x.test/?f=a.png",
+        "![](https://x.test/a.png)",
+        "看https://x.test/图a.png",
+    ];
+    for text in words.into_iter().chain(urls).chain([
+        "import '@/assets/b.png'",
+        "@bob saw b.png",
+        "D:\\a.png",
+    ]) {
         check(&["a.png", "d.png/inner"], text, &[]);
     }
-    for text in
-        ["@b.png", "看@b.png", "@\"my a.png\"", "file:///b.png", "![](b.png)", "@d.png", &format!("/gone/{PASTED}")]
-    {
+    for text in [
+        "@b.png",
+        "看@b.png",
+        "@\"my a.png\"",
+        "file:///b.png",
+        "![](b.png)",
+        "@d.png",
+        &format!("/gone/{PASTED}"),
+    ] {
         check(&["a.png", "d.png/inner"], text, &["!"]);
     }
 }
@@ -94,12 +193,24 @@ fn a_word_that_names_no_file_is_a_word_unless_it_was_marked() {
 fn windows_paths_map_under_wsl_only() {
     let root = tempfile::tempdir().unwrap();
     let caller = caller_with(root.path(), &["mnt/d/pics/bug (3).png", "a.png"]);
-    let shared = format!("\\\\wsl.localhost\\Debian{}\\a.png", root.path().display()).replace('/', "\\");
+    let shared =
+        format!("\\\\wsl.localhost\\Debian{}\\a.png", root.path().display()).replace('/', "\\");
     let mut finder = Finder::new(&caller);
-    assert!(finder.locate("d:/pics/bug (3).png").or(finder.locate(&shared)).is_none());
-    let conf = format!("[boot]\nroot=/no\n[automount]\nroot = \"{}/mnt/\"\n", root.path().display());
+    assert!(
+        finder
+            .locate("d:/pics/bug (3).png")
+            .or(finder.locate(&shared))
+            .is_none()
+    );
+    let conf = format!(
+        "[boot]\nroot=/no\n[automount]\nroot = \"{}/mnt/\"\n",
+        root.path().display()
+    );
     finder.wsl_mount_root = Some(spellings::wsl_mount_root(&conf));
-    for (typed, file) in [("D:\\pics\\bug (3).png", "mnt/d/pics/bug (3).png"), (&shared, "a.png")] {
+    for (typed, file) in [
+        ("D:\\pics\\bug (3).png", "mnt/d/pics/bug (3).png"),
+        (&shared, "a.png"),
+    ] {
         assert_eq!(finder.locate(typed), Some(Ok(root.path().join(file))));
     }
 }
@@ -109,15 +220,28 @@ fn a_name_is_found_amid_any_noise_and_spans_never_overlap() {
     let root = tempfile::tempdir().unwrap();
     let caller = caller_with(root.path(), &["needle.png"]);
     let noise = [
-        "@", "![", "](", ")", "\\", "\"", "'", "/", "~", "%", "图", "，", " ", "\u{202f}", ".png", "file:/", "://",
-        "x", PASTED,
+        "@", "![", "](", ")", "\\", "\"", "'", "/", "~", "%", "图", "，", " ", "\u{202f}", ".png",
+        "file:/", "://", "x", PASTED,
     ];
     let mut random = fastrand::Rng::with_seed(3);
     for _ in 0..2000 {
-        let mut junk = || (0..random.usize(..12)).map(|_| random.choice(noise).unwrap()).collect::<String>();
+        let mut junk = || {
+            (0..random.usize(..12))
+                .map(|_| random.choice(noise).unwrap())
+                .collect::<String>()
+        };
         let text = format!("{}\nneedle.png {}", junk(), junk());
         let found = find(&text, &caller);
-        assert_eq!(found.iter().filter(|mention| mention.file.is_ok()).count(), 1, "{text}");
-        assert!(found.windows(2).all(|pair| pair[0].span.end <= pair[1].span.start), "{text}");
+        assert_eq!(
+            found.iter().filter(|mention| mention.file.is_ok()).count(),
+            1,
+            "{text}"
+        );
+        assert!(
+            found
+                .windows(2)
+                .all(|pair| pair[0].span.end <= pair[1].span.start),
+            "{text}"
+        );
     }
 }

@@ -19,7 +19,12 @@ type Ask =
       timeoutMs: number;
     };
 
-export async function answer(ask: Ask, signal: AbortSignal, ctx: ExtensionContext, history: History): Promise<unknown> {
+export async function answer(
+  ask: Ask,
+  signal: AbortSignal,
+  ctx: ExtensionContext,
+  history: History,
+): Promise<unknown> {
   const registry = ctx.modelRegistry;
   switch (ask.kind) {
     case "env":
@@ -29,7 +34,9 @@ export async function answer(ask: Ask, signal: AbortSignal, ctx: ExtensionContex
     case "recall":
       return history.recall(ask.hash, ctx);
     case "models":
-      return registry.getAvailable().map(({ provider, id, api, input }) => ({ provider, id, api, input }));
+      return registry
+        .getAvailable()
+        .map(({ provider, id, api, input }) => ({ provider, id, api, input }));
     case "select":
       return ctx.ui.select(ask.title, ask.options);
   }
@@ -38,13 +45,29 @@ export async function answer(ask: Ask, signal: AbortSignal, ctx: ExtensionContex
   const auth = await registry.getApiKeyAndHeaders(model);
   if (!auth.ok) return auth;
   // A login can move the endpoint; 0.83 says so only through getProviderAuth.
-  const baseUrl = auth.baseUrl ?? (await registry.getProviderAuth(model.provider))?.auth.baseUrl ?? model.baseUrl;
+  const baseUrl =
+    auth.baseUrl ?? (await registry.getProviderAuth(model.provider))?.auth.baseUrl ?? model.baseUrl;
   if (ask.kind === "login")
-    return { ...auth, baseUrl, api: model.api, input: model.input, cost: model.cost, oauth: registry.isUsingOAuth(model) };
+    return {
+      ...auth,
+      baseUrl,
+      api: model.api,
+      input: model.input,
+      cost: model.cost,
+      oauth: registry.isUsingOAuth(model),
+    };
 
-  const context = { systemPrompt: ask.system, messages: [{ role: "user" as const, content: ask.content, timestamp: Date.now() }] };
-  const options = { maxTokens: ask.maxTokens, maxRetries: 0, signal: AbortSignal.any([signal, AbortSignal.timeout(ask.timeoutMs)]) };
-  if (typeof registry.streamSimple === "function") return registry.streamSimple(model, context, options).result();
+  const context = {
+    systemPrompt: ask.system,
+    messages: [{ role: "user" as const, content: ask.content, timestamp: Date.now() }],
+  };
+  const options = {
+    maxTokens: ask.maxTokens,
+    maxRetries: 0,
+    signal: AbortSignal.any([signal, AbortSignal.timeout(ask.timeoutMs)]),
+  };
+  if (typeof registry.streamSimple === "function")
+    return registry.streamSimple(model, context, options).result();
   const { completeSimple } = await import("@earendil-works/pi-ai/compat");
   return completeSimple({ ...model, baseUrl }, context, { ...auth, ...options });
 }

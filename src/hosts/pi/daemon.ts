@@ -43,7 +43,8 @@ interface Address {
 type Line = Reply & { progress?: string; id?: string; ask?: never; proof?: string; error?: string };
 
 // JSON.stringify would pass on half a surrogate pair, which is not valid JSON text to the daemon.
-const wellFormed = (key: string, value: unknown): unknown => (typeof value === "string" && key !== "data" ? value.toWellFormed() : value);
+const wellFormed = (key: string, value: unknown): unknown =>
+  typeof value === "string" && key !== "data" ? value.toWellFormed() : value;
 
 /** Resolves with the last line of the response. Not `fetch`: Pi routes that through the user's proxy. */
 function exchange(
@@ -55,7 +56,11 @@ function exchange(
   onLine?: (line: Line) => void,
 ): Promise<Line> {
   return new Promise((resolve, reject) => {
-    const options = { agent, signal, ...(token && { method: "POST", headers: { authorization: `Bearer ${token}` } }) };
+    const options = {
+      agent,
+      signal,
+      ...(token && { method: "POST", headers: { authorization: `Bearer ${token}` } }),
+    };
     const sent = request(url, options, (response) => {
       let unread = "";
       let last: Line = {};
@@ -76,7 +81,8 @@ function exchange(
       });
       response.on("end", () => {
         take(unread);
-        if (last.error ?? last.progress ?? last.ask) reject(new Error(last.error ?? "the daemon gave no reply"));
+        if (last.error ?? last.progress ?? last.ask)
+          reject(new Error(last.error ?? "the daemon gave no reply"));
         else resolve(last);
       });
     });
@@ -93,7 +99,12 @@ export class Daemon {
   }
 
   /** Starts the daemon if need be, and once more if it turns out to have gone. */
-  async call(route: string, body: unknown, signal: AbortSignal, listener: Listener): Promise<Reply> {
+  async call(
+    route: string,
+    body: unknown,
+    signal: AbortSignal,
+    listener: Listener,
+  ): Promise<Reply> {
     for (let isRetry = false; ; isRetry = true) {
       const address = (this.address ??= this.start());
       try {
@@ -110,21 +121,39 @@ export class Daemon {
   async tell(route: string, body: unknown): Promise<void> {
     const signal = AbortSignal.timeout(500);
     const sending = this.address?.then((address) => this.send(address, route, body, signal));
-    await Promise.race([sending, new Promise((resolve) => signal.addEventListener("abort", resolve))]).catch(() => undefined);
+    await Promise.race([
+      sending,
+      new Promise((resolve) => signal.addEventListener("abort", resolve)),
+    ]).catch(() => undefined);
   }
 
   private start(): Promise<Address> {
     return new Promise((resolve, reject) => {
-      execFile(this.binary, ["start", "--json"], { timeout: 10_000, windowsHide: true }, (error, stdout, stderr) => {
-        if (error?.code === "ENOENT")
-          reject(new Error(`${this.binary} is missing. Install pi-vision again, then run \`pi-vision install\`.`));
-        else if (error) reject(new Error(stderr.trim() || error.message));
-        else resolve(stdout);
-      });
+      execFile(
+        this.binary,
+        ["start", "--json"],
+        { timeout: 10_000, windowsHide: true },
+        (error, stdout, stderr) => {
+          if (error?.code === "ENOENT")
+            reject(
+              new Error(
+                `${this.binary} is missing. Install pi-vision again, then run \`pi-vision install\`.`,
+              ),
+            );
+          else if (error) reject(new Error(stderr.trim() || error.message));
+          else resolve(stdout);
+        },
+      );
     }).then((stdout) => JSON.parse(stdout as string) as Address);
   }
 
-  private async send({ url, token }: Address, route: string, body: unknown, signal: AbortSignal, listener?: Listener): Promise<Reply> {
+  private async send(
+    { url, token }: Address,
+    route: string,
+    body: unknown,
+    signal: AbortSignal,
+    listener?: Listener,
+  ): Promise<Reply> {
     const agent = new Agent({ keepAlive: true });
     const over = new AbortController();
     try {
@@ -135,16 +164,26 @@ export class Daemon {
         `${url}/healthz?challenge=${challenge}`,
         AbortSignal.any([signal, AbortSignal.timeout(3000)]),
       );
-      if (proof !== createHash("sha256").update(`${challenge}:${token}`).digest("hex")) throw new Error("the daemon is gone");
-      return await exchange(agent, `${url}/v1/${route}`, signal, token, body, ({ progress, id, ask }) => {
-        if (progress) listener?.progress(progress);
-        if (!id) return;
-        void listener
-          ?.answer(ask as never, over.signal)
-          .catch((error: unknown) => ({ error: String(error) }))
-          .then((answer) => exchange(agent, `${url}/v1/answers/${id}`, over.signal, token, answer))
-          .catch(() => undefined);
-      });
+      if (proof !== createHash("sha256").update(`${challenge}:${token}`).digest("hex"))
+        throw new Error("the daemon is gone");
+      return await exchange(
+        agent,
+        `${url}/v1/${route}`,
+        signal,
+        token,
+        body,
+        ({ progress, id, ask }) => {
+          if (progress) listener?.progress(progress);
+          if (!id) return;
+          void listener
+            ?.answer(ask as never, over.signal)
+            .catch((error: unknown) => ({ error: String(error) }))
+            .then((answer) =>
+              exchange(agent, `${url}/v1/answers/${id}`, over.signal, token, answer),
+            )
+            .catch(() => undefined);
+        },
+      );
     } finally {
       over.abort();
       agent.destroy();

@@ -18,24 +18,36 @@ export interface Message {
 }
 
 export const partsOf = ({ content }: Pick<Message, "content">): Part[] =>
-  typeof content === "string" ? [{ type: "text", text: content }] : Array.isArray(content) ? (content as Part[]) : [];
+  typeof content === "string"
+    ? [{ type: "text", text: content }]
+    : Array.isArray(content)
+      ? (content as Part[])
+      : [];
 export const isBlock = (part: Part): part is Block => "visionHandoff" in part;
-export const imagesOf = (parts: Part[]): ImageContent[] => parts.filter((part) => part.type === "image");
+export const imagesOf = (parts: Part[]): ImageContent[] =>
+  parts.filter((part) => part.type === "image");
 export const textOf = (parts: Part[]): string =>
   parts.flatMap((part) => (part.type === "text" && !isBlock(part) ? part.text : [])).join("\n");
 /** A report covers the images before it. */
-const uncovered = (parts: Part[]): ImageContent[] => imagesOf(parts.slice(parts.findLastIndex(isBlock) + 1));
+const uncovered = (parts: Part[]): ImageContent[] =>
+  imagesOf(parts.slice(parts.findLastIndex(isBlock) + 1));
 
 export const storedEntries = (ctx: ExtensionContext): Entry[] =>
   ctx.sessionManager
     .getBranch()
-    .flatMap((entry) => (entry.type === "custom" && entry.customType === ENTRY_TYPE && entry.data ? (entry.data as Entry) : []));
+    .flatMap((entry) =>
+      entry.type === "custom" && entry.customType === ENTRY_TYPE && entry.data
+        ? (entry.data as Entry)
+        : [],
+    );
 
 /** The same after a resume, which changes the timestamp of a custom message. */
 function keyOf(message: Message): string {
   const sizes = imagesOf(partsOf(message)).map((image) => image.data.length);
   const identity =
-    message.role === "custom" ? createHash("sha256").update(JSON.stringify(message.content)).digest("hex") : message.timestamp;
+    message.role === "custom"
+      ? createHash("sha256").update(JSON.stringify(message.content)).digest("hex")
+      : message.timestamp;
   return [message.role, identity, message.toolCallId, ...sizes].join(":");
 }
 
@@ -44,7 +56,8 @@ export class History {
   readonly covers = new Map<string, Block | undefined>();
 
   constructor(entries: Entry[]) {
-    for (const { kind, key, block } of entries) if (kind === "cover" && key) this.covers.set(key, block);
+    for (const { kind, key, block } of entries)
+      if (kind === "cover" && key) this.covers.set(key, block);
   }
 
   /** The messages with images that no hook saw, each with the request that it belongs to. */
@@ -54,8 +67,15 @@ export class History {
       if (message.role === "user") request = message;
       const images = uncovered(partsOf(message));
       if (!images.length || this.covers.has(keyOf(message))) return [];
-      const origin = message.toolName ? { kind: "tool", name: message.toolName } : { kind: "other" };
-      return [[keyOf(message), { text: textOf(partsOf(message.toolName ? (request ?? {}) : message)), images, origin }]];
+      const origin = message.toolName
+        ? { kind: "tool", name: message.toolName }
+        : { kind: "other" };
+      return [
+        [
+          keyOf(message),
+          { text: textOf(partsOf(message.toolName ? (request ?? {}) : message)), images, origin },
+        ],
+      ];
     });
   }
 
@@ -67,7 +87,11 @@ export class History {
       index < end && !isBlock(part) && (part.type === "image" || part.text.search(OMITTED) >= 0);
     if (!parts.some(isStale)) return message;
     const content = parts.flatMap((part, index) =>
-      !isStale(part, index) ? part : part.type === "text" ? { ...part, text: part.text.replace(OMITTED, "") } : [],
+      !isStale(part, index)
+        ? part
+        : part.type === "text"
+          ? { ...part, text: part.text.replace(OMITTED, "") }
+          : [],
     );
     return { ...message, content };
   }
@@ -91,7 +115,8 @@ export class History {
 
   private withCover(message: Message): Part[] {
     const parts = partsOf(message);
-    const cover = this.covers.size && uncovered(parts).length ? this.covers.get(keyOf(message)) : undefined;
+    const cover =
+      this.covers.size && uncovered(parts).length ? this.covers.get(keyOf(message)) : undefined;
     return cover ? [...parts, cover] : parts;
   }
 }

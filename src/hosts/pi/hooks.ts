@@ -6,9 +6,20 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Text } from "@earendil-works/pi-tui";
 import { answer } from "./answers.ts";
 import { type Block, Daemon, type Entry, type Manifest, type Reply } from "./daemon.ts";
-import { ENTRY_TYPE, History, imagesOf, isBlock, type Message, type Part, partsOf, storedEntries, textOf } from "./history.ts";
+import {
+  ENTRY_TYPE,
+  History,
+  imagesOf,
+  isBlock,
+  type Message,
+  type Part,
+  partsOf,
+  storedEntries,
+  textOf,
+} from "./history.ts";
 
-const FORWARDED = /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
+const FORWARDED =
+  /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
 /** Pi's start waits no longer than this to learn whether our tools are wanted. */
 const GREETING_MS = 250;
 /** After Esc, the daemon has this long to report what it cancelled. */
@@ -27,7 +38,10 @@ const sum = <T>(a: T, b: T): T =>
     : {
         ...a,
         ...Object.fromEntries(
-          Object.entries(b as object).map(([key, value]) => [key, sum((a as Record<string, unknown> | undefined)?.[key], value)]),
+          Object.entries(b as object).map(([key, value]) => [
+            key,
+            sum((a as Record<string, unknown> | undefined)?.[key], value),
+          ]),
         ),
       }) as T;
 
@@ -35,28 +49,44 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   const daemon = new Daemon(manifest.binary.path);
   const imageName = new RegExp(manifest.imageName, "i");
   // Outlives /new and /resume, which run this function again.
-  const overruled = ((globalThis as { piVisionOverruled?: Set<string> }).piVisionOverruled ??= new Set());
+  const overruled = ((globalThis as { piVisionOverruled?: Set<string> }).piVisionOverruled ??=
+    new Set());
   const unsaved: Entry[] = [];
   let [branch, history, gate] = [randomUUID(), new History([]), { open: true, blind: true }];
   let inputs: Input[] = [];
   let latestRequest = "";
   let greeting: Promise<void> | undefined;
 
-  const tell = (route: string): Promise<void> => daemon.tell(route, { cwd: process.cwd(), session: { id: branch } });
+  const tell = (route: string): Promise<void> =>
+    daemon.tell(route, { cwd: process.cwd(), session: { id: branch } });
   const show = (ctx: ExtensionContext, text: string, level: "info" | "warning" | "error"): void =>
     ctx.hasUI ? ctx.ui.notify(text, level) : console.error(text);
   const isBlind = async (): Promise<boolean> => (await greeting, gate.blind);
   const save = (): void => unsaved.splice(0).forEach((entry) => pi.appendEntry(ENTRY_TYPE, entry));
-  const bill = ({ usage }: Reply): void => usage && (pi as Partial<ExtensionAPI>).appendUsage?.(usage);
+  const bill = ({ usage }: Reply): void =>
+    usage && (pi as Partial<ExtensionAPI>).appendUsage?.(usage);
 
   /** Never throws: a daemon that cannot be reached yields a reply that says so. */
-  async function call(route: string, event: unknown, ctx: ExtensionContext, signal = ctx.signal): Promise<Reply> {
+  async function call(
+    route: string,
+    event: unknown,
+    ctx: ExtensionContext,
+    signal = ctx.signal,
+  ): Promise<Reply> {
     const images = (pi as Partial<ExtensionAPI>).getSettings?.().images;
-    const variables = Object.entries(process.env).filter(([name]) => FORWARDED.test(name) && !overruled.has(name));
+    const variables = Object.entries(process.env).filter(
+      ([name]) => FORWARDED.test(name) && !overruled.has(name),
+    );
     const body = {
       cwd: ctx.cwd,
       env: { ...Object.fromEntries(variables), TMPDIR: tmpdir() },
-      session: { id: branch, pid: process.pid, ephemeral: !ctx.sessionManager.getSessionFile(), listens: true, aborted: signal?.aborted },
+      session: {
+        id: branch,
+        pid: process.pid,
+        ephemeral: !ctx.sessionManager.getSessionFile(),
+        listens: true,
+        aborted: signal?.aborted,
+      },
       pi: {
         model: `${ctx.model?.provider}/${ctx.model?.id}`,
         takesImages: ctx.model?.input.includes("image"),
@@ -67,7 +97,8 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       event,
     };
     const giveUp = new AbortController();
-    const cancel = (): void => void tell("hooks/cancel").then(() => setTimeout(() => giveUp.abort(), GRACE_MS).unref());
+    const cancel = (): void =>
+      void tell("hooks/cancel").then(() => setTimeout(() => giveUp.abort(), GRACE_MS).unref());
     if (signal?.aborted) cancel();
     signal?.addEventListener("abort", cancel);
     let status: string | undefined;
@@ -79,7 +110,8 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       gate = reply.gate ?? gate;
       unsaved.push(...(reply.entries ?? []));
       reply.overruled?.forEach((name) => overruled.add(name));
-      if (route !== "hooks/input") reply.warnings?.forEach((warning) => show(ctx, `pi-vision: ${warning}`, "warning"));
+      if (route !== "hooks/input")
+        reply.warnings?.forEach((warning) => show(ctx, `pi-vision: ${warning}`, "warning"));
       return reply;
     } catch (error) {
       return { failed: true, text: `pi-vision is not available: ${(error as Error).message}` };
@@ -106,7 +138,10 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     const ours = manifest.tools.map(({ name }) => name);
     const active = pi.getActiveTools();
     if (ours.some((name) => active.includes(name) !== gate.open))
-      pi.setActiveTools([...active.filter((name) => !ours.includes(name)), ...(gate.open ? ours : [])]);
+      pi.setActiveTools([
+        ...active.filter((name) => !ours.includes(name)),
+        ...(gate.open ? ours : []),
+      ]);
   }
 
   async function greet(ctx: ExtensionContext): Promise<void> {
@@ -117,7 +152,10 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     greeting = call("hooks/session", {}, ctx)
       .then(offerTools)
       .catch(() => undefined);
-    await Promise.race([greeting, new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref())]);
+    await Promise.race([
+      greeting,
+      new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref()),
+    ]);
   }
 
   async function enterBranch(_event: unknown, ctx: ExtensionContext): Promise<void> {
@@ -137,20 +175,30 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       (input) => input.text === text && hasSameImages(input),
       (input) => (isExpanded(input) || text.includes(input.text)) && hasSameImages(input),
       // Pi has resized or dropped an image.
-      (input) => (isExpanded(input) || text.includes(input.text)) && input.images.length > 0 && text.includes("[Image"),
+      (input) =>
+        (isExpanded(input) || text.includes(input.text)) &&
+        input.images.length > 0 &&
+        text.includes("[Image"),
     ];
-    const inDeliveryOrder = inputs.toSorted((a, b) => Number(a.queue === "followUp") - Number(b.queue === "followUp"));
+    const inDeliveryOrder = inputs.toSorted(
+      (a, b) => Number(a.queue === "followUp") - Number(b.queue === "followUp"),
+    );
     const claimed = tests.map((test) => inDeliveryOrder.find(test)).find(Boolean);
     inputs = inputs.filter((input) => input !== claimed);
     return claimed;
   }
 
-  async function forBlindModel<M extends Message>(messages: M[], ctx: ExtensionContext, signal = ctx.signal): Promise<M[]> {
+  async function forBlindModel<M extends Message>(
+    messages: M[],
+    ctx: ExtensionContext,
+    signal = ctx.signal,
+  ): Promise<M[]> {
     const unseen = gate.open && !signal?.aborted ? history.unseen(messages) : [];
     if (unseen.length) {
       const reply = await call("hooks/context", { messages: unseen }, ctx, signal);
       const [unread, covers] = [blockOf(reply, ctx), new Map(reply.covers)];
-      for (const [key] of unseen) if (gate.open && !signal?.aborted) history.covers.set(key, covers.get(key) ?? unread);
+      for (const [key] of unseen)
+        if (gate.open && !signal?.aborted) history.covers.set(key, covers.get(key) ?? unread);
       bill(reply);
     }
     save();
@@ -160,11 +208,18 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   pi.on("session_start", enterBranch);
   pi.on("session_tree", enterBranch);
   pi.on("model_select", (_event, ctx) => tell("hooks/cancel").then(() => greet(ctx)));
-  pi.on("session_shutdown", ({ reason }) => (reason === "reload" && overruled.clear(), tell("hooks/shutdown")));
+  pi.on(
+    "session_shutdown",
+    ({ reason }) => (reason === "reload" && overruled.clear(), tell("hooks/shutdown")),
+  );
   // Entries wait for their message to be stored, so that they follow it in the session.
   pi.on("agent_end", save);
   // What is still here was taken back from the queue.
-  pi.on("agent_settled", (_event, ctx) => void (inputs = ctx.hasPendingMessages() ? inputs : inputs.filter((input) => !input.queue)));
+  pi.on(
+    "agent_settled",
+    (_event, ctx) =>
+      void (inputs = ctx.hasPendingMessages() ? inputs : inputs.filter((input) => !input.queue)),
+  );
 
   pi.on("input", async ({ text, images = [], streamingBehavior: queue }, ctx) => {
     const turn = randomUUID();
@@ -185,9 +240,21 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     const input = message.role === "user" ? claim(parts) : undefined;
     const [text, images] = [input?.text ?? textOf(parts), imagesOf(parts)];
     if (message.role === "user") latestRequest = text;
-    if (!(images.length || input?.images.length || (message.role === "user" && imageName.test(text))) || !(await isBlind())) return;
+    if (
+      !(
+        images.length ||
+        input?.images.length ||
+        (message.role === "user" && imageName.test(text))
+      ) ||
+      !(await isBlind())
+    )
+      return;
     const origin = { kind: message.role === "user" ? "user" : "other" };
-    const reply = await call("hooks/message_end", { turn: input?.turn, message: { text, images, origin } }, ctx);
+    const reply = await call(
+      "hooks/message_end",
+      { turn: input?.turn, message: { text, images, origin } },
+      ctx,
+    );
     bill(reply);
     const block = blockOf(reply, ctx);
     return block && { message: { ...message, content: [...parts, block] } };
@@ -198,16 +265,32 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
     // A nested call's result goes to a script; what the script shows comes in the outer result.
     if (!images.length || event.parentToolCallId || !(await isBlind())) return;
     const { path } = event.input;
-    const origin = { kind: "tool", name: event.toolName, path: typeof path === "string" ? path : undefined };
-    const reply = await call("hooks/tool_result", { message: { text: latestRequest, images, origin } }, ctx);
+    const origin = {
+      kind: "tool",
+      name: event.toolName,
+      path: typeof path === "string" ? path : undefined,
+    };
+    const reply = await call(
+      "hooks/tool_result",
+      { message: { text: latestRequest, images, origin } },
+      ctx,
+    );
     const block = blockOf(reply, ctx);
     const usage = reply.usage ? sum(event.usage as Usage, reply.usage.usage) : event.usage;
-    return block && { content: [...event.content, block], structuredContent: event.structuredContent, usage };
+    return (
+      block && {
+        content: [...event.content, block],
+        structuredContent: event.structuredContent,
+        usage,
+      }
+    );
   });
 
   pi.on("context", async (event, ctx) => {
     const messages = await forBlindModel(event.messages, ctx);
-    return messages.some((message, index) => message !== event.messages[index]) ? { messages } : undefined;
+    return messages.some((message, index) => message !== event.messages[index])
+      ? { messages }
+      : undefined;
   });
 
   // Compaction bypasses `context`, and keeps only the start of a tool's result: there a report stands alone.
@@ -229,7 +312,11 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
       ...tool,
       label: tool.name,
       async execute(_id, parameters, signal, _onUpdate, ctx) {
-        const { text = "", failed, usage } = await call(`tools/${tool.name}`, parameters, ctx, signal);
+        const {
+          text = "",
+          failed,
+          usage,
+        } = await call(`tools/${tool.name}`, parameters, ctx, signal);
         if (failed) throw new Error(text);
         return { content: [{ type: "text", text }], details: {}, usage: usage?.usage };
       },
@@ -256,7 +343,10 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
 
   pi.registerEntryRenderer<Entry>(ENTRY_TYPE, ({ data }, { expanded }, theme) => {
     if (data?.kind !== "shown") return undefined;
-    const title = theme.fg(data.failed ? "warning" : "muted", `${expanded ? "▾" : "▸"} ${data.title}`);
+    const title = theme.fg(
+      data.failed ? "warning" : "muted",
+      `${expanded ? "▾" : "▸"} ${data.title}`,
+    );
     return new Text(expanded ? `${title}\n${theme.fg("dim", data.text ?? "")}` : title, 1, 0);
   });
 }

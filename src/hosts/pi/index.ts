@@ -7,7 +7,8 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import type { Manifest } from "./daemon.ts";
 
 const folder = dirname(fileURLToPath(import.meta.url));
-const readManifest = (): Manifest => JSON.parse(readFileSync(join(folder, "manifest.json"), "utf8")) as Manifest;
+const readManifest = (): Manifest =>
+  JSON.parse(readFileSync(join(folder, "manifest.json"), "utf8")) as Manifest;
 
 export default async function (pi: ExtensionAPI): Promise<void> {
   // With a global and a project copy installed, the first one loaded serves.
@@ -18,7 +19,10 @@ export default async function (pi: ExtensionAPI): Promise<void> {
   const { path, modifiedNs } = readManifest().binary;
   const binary = statSync(path, { bigint: true, throwIfNoEntry: false });
   if (String(binary?.mtimeNs) !== modifiedNs) {
-    spawnSync(binary ? path : "pi-vision", ["install", "--into", folder], { stdio: "ignore", timeout: 2000 });
+    spawnSync(binary ? path : "pi-vision", ["install", "--into", folder], {
+      stdio: "ignore",
+      timeout: 2000,
+    });
   }
   (await import("./hooks.ts")).register(pi, readManifest());
 }

@@ -66,7 +66,9 @@ impl Ocr {
         let cancel = CancellationToken::new();
         let _cancel_when_dropped = cancel.clone().drop_guard();
         view.with_pixels(move |pixels, frames_note| {
-            let mut reading = models.read(&pixels, &|| cancel.is_cancelled() || Instant::now() > deadline)?;
+            let mut reading = models.read(&pixels, &|| {
+                cancel.is_cancelled() || Instant::now() > deadline
+            })?;
             reading.notes.extend(frames_note.map(String::from));
             Ok(reading)
         })
@@ -75,7 +77,13 @@ impl Ocr {
 
     async fn models(&self, chain: &Chain) -> Result<Arc<Models>> {
         let folder = &chain.ocr.folder;
-        if let Some((_, models)) = self.loaded.lock().unwrap().as_ref().filter(|(loaded, _)| loaded == folder) {
+        if let Some((_, models)) = self
+            .loaded
+            .lock()
+            .unwrap()
+            .as_ref()
+            .filter(|(loaded, _)| loaded == folder)
+        {
             return Ok(models.clone());
         }
         weights::ensure(&chain.ocr, &chain.network, &chain.host).await?;
@@ -85,7 +93,10 @@ impl Ocr {
                 || weights::load(&weights::DETECTOR, &settings).map(Detector),
                 || Recognizer::new(weights::load(&weights::RECOGNIZER, &settings)?),
             );
-            Ok(Arc::new(Models { detector: detector?, recognizer: recognizer? }))
+            Ok(Arc::new(Models {
+                detector: detector?,
+                recognizer: recognizer?,
+            }))
         })
         .await?;
         *self.loaded.lock().unwrap() = Some((folder.clone(), models.clone()));
@@ -95,18 +106,32 @@ impl Ocr {
 
 impl Models {
     fn read(&self, pixels: &RgbImage, should_stop: &(dyn Fn() -> bool + Sync)) -> Result<Reading> {
-        let marks = ink::marks(pixels, Rect::whole(pixels.dimensions()), (BACKGROUND_TILE_PX, BACKGROUND_TILE_PX));
+        let marks = ink::marks(
+            pixels,
+            Rect::whole(pixels.dimensions()),
+            (BACKGROUND_TILE_PX, BACKGROUND_TILE_PX),
+        );
         let boxes = self.detector.find_text(pixels, &marks, should_stop)?;
         let pieces = lines::pieces(pixels, marks, boxes);
         // `par_bridge` hands pieces out from the top, so a read that runs out of time has the beginning.
         let started = pieces.iter().take_while(|_| !should_stop()).par_bridge();
-        let read: Vec<Option<Word>> =
-            started.map(|piece| self.recognizer.read(pixels, piece)).collect::<Result<_>>()?;
+        let read: Vec<Option<Word>> = started
+            .map(|piece| self.recognizer.read(pixels, piece))
+            .collect::<Result<_>>()?;
         let unread = pieces.get(read.len());
-        let note = |piece: &lines::Piece| format!("OCR ran out of time, so the text is cut off at y={}.", piece.area.y);
+        let note = |piece: &lines::Piece| {
+            format!(
+                "OCR ran out of time, so the text is cut off at y={}.",
+                piece.area.y
+            )
+        };
         let text = layout::arrange(read.into_iter().flatten().collect(), pixels);
         Ok(Reading {
-            text: if text.is_empty() { NO_TEXT.into() } else { text },
+            text: if text.is_empty() {
+                NO_TEXT.into()
+            } else {
+                text
+            },
             notes: unread.map(note).into_iter().collect(),
             is_cut_off: unread.is_some(),
         })
@@ -114,7 +139,11 @@ impl Models {
 }
 
 /// Planes of blue, green and red, from -1 to 1, padded with `fill` to `width` and `height`.
-fn to_tensor(pixels: &RgbImage, (width, height): (usize, usize), fill: [u8; 3]) -> rten_tensor::NdTensor<f32, 4> {
+fn to_tensor(
+    pixels: &RgbImage,
+    (width, height): (usize, usize),
+    fill: [u8; 3],
+) -> rten_tensor::NdTensor<f32, 4> {
     let scaled = |value: u8| f32::from(value) / 127.5 - 1.0;
     let mut values = Vec::with_capacity(3 * width * height);
     for channel in [2, 1, 0] {
@@ -130,5 +159,8 @@ fn to_tensor(pixels: &RgbImage, (width, height): (usize, usize), fill: [u8; 3]) 
 }
 
 fn engine_failure(error: impl std::fmt::Display) -> Failure {
-    Code::Config.with_fix(format!("The OCR engine failed: {error}"), "Choose a vision model with /vision model.")
+    Code::Config.with_fix(
+        format!("The OCR engine failed: {error}"),
+        "Choose a vision model with /vision model.",
+    )
 }

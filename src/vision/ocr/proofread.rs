@@ -21,13 +21,17 @@ pub(super) fn proofread(mut glyphs: Vec<Glyph>, piece: &Piece) -> String {
     }
     correct_case(&mut glyphs, piece);
     let text: String = glyphs.iter().map(|glyph| glyph.char).collect();
-    piece.grid.and_then(|grid| grid.respace(&text, &piece.marks)).unwrap_or_else(|| text.trim().to_owned())
+    piece
+        .grid
+        .and_then(|grid| grid.respace(&text, &piece.marks))
+        .unwrap_or_else(|| text.trim().to_owned())
 }
 
 /// The model is shy of spaces, above all on a line with Chinese or Japanese. Narrow punctuation has gaps
 /// around it in a fixed-width font, so only words and commas count.
 pub(super) fn lacks_space(left: Glyph, right: Glyph, chance_of_space: f32, piece: &Piece) -> bool {
-    let has_gap = |percent: u32| piece.has_gap_between(left.x, right.x, piece.area.height * percent / 100);
+    let has_gap =
+        |percent: u32| piece.has_gap_between(left.x, right.x, piece.area.height * percent / 100);
     match (left.char, right.char) {
         (',', next) => next != ' ' && has_gap(48),
         (a, b) if !a.is_alphanumeric() || !b.is_alphanumeric() || (is_cjk(a) && is_cjk(b)) => false,
@@ -37,23 +41,44 @@ pub(super) fn lacks_space(left: Glyph, right: Glyph, chance_of_space: f32, piece
 }
 
 fn mark_under<'a>(glyph: &Glyph, piece: &'a Piece) -> Option<&'a Mark> {
-    let letters = piece.marks.iter().filter(|mark| mark.area.height * 3 >= piece.area.height);
+    let letters = piece
+        .marks
+        .iter()
+        .filter(|mark| mark.area.height * 3 >= piece.area.height);
     letters.min_by_key(|mark| mark.area.centre().0.abs_diff(glyph.x))
 }
 
 /// `v` and `V` differ only in height, which the model judges badly in a short table cell.
 fn correct_case(glyphs: &mut [Glyph], piece: &Piece) {
     let is_tall = |c: char| c.is_ascii_digit() || "bdhkABDEFGHKLMNPRT".contains(c);
-    let heights = piece.marks.iter().map(|mark| mark.area.height).filter(|height| height * 4 >= piece.area.height);
-    let is_plain = glyphs.iter().all(|glyph| glyph.char.is_ascii_alphanumeric() || " ._-".contains(glyph.char));
-    let letters: Vec<&mut Glyph> = glyphs.iter_mut().filter(|glyph| glyph.char.is_ascii_alphanumeric()).collect();
+    let heights = piece
+        .marks
+        .iter()
+        .map(|mark| mark.area.height)
+        .filter(|height| height * 4 >= piece.area.height);
+    let is_plain = glyphs
+        .iter()
+        .all(|glyph| glyph.char.is_ascii_alphanumeric() || " ._-".contains(glyph.char));
+    let letters: Vec<&mut Glyph> = glyphs
+        .iter_mut()
+        .filter(|glyph| glyph.char.is_ascii_alphanumeric())
+        .collect();
     // Only where each letter surely has a mark of its own.
     if !is_plain || heights.clone().count() != letters.len() {
         return;
     }
-    let tall = letters.iter().zip(heights.clone()).filter(|(glyph, _)| is_tall(glyph.char)).map(|(_, height)| height);
-    let Some(tall) = median(tall.collect()) else { return };
-    for (glyph, height) in letters.into_iter().zip(heights).filter(|(glyph, _)| "cosuvwxzCOSUVWXZ".contains(glyph.char))
+    let tall = letters
+        .iter()
+        .zip(heights.clone())
+        .filter(|(glyph, _)| is_tall(glyph.char))
+        .map(|(_, height)| height);
+    let Some(tall) = median(tall.collect()) else {
+        return;
+    };
+    for (glyph, height) in letters
+        .into_iter()
+        .zip(heights)
+        .filter(|(glyph, _)| "cosuvwxzCOSUVWXZ".contains(glyph.char))
     {
         match height * 100 / tall {
             ..=84 => glyph.char.make_ascii_lowercase(),
@@ -66,8 +91,10 @@ fn correct_case(glyphs: &mut [Glyph], piece: &Piece) {
 /// A fixed-width dash is so short that the model sees spaces in `-->`. A real space would be a whole cell wider.
 fn close_up_dashes(glyphs: &mut Vec<Glyph>, piece: &Piece) {
     let is_false_space = |three: &[Glyph]| {
-        matches!([three[0].char, three[1].char, three[2].char], ['-', ' ', '-' | '>'])
-            && !piece.has_gap_between(three[0].x, three[2].x, piece.area.height * 11 / 20)
+        matches!(
+            [three[0].char, three[1].char, three[2].char],
+            ['-', ' ', '-' | '>']
+        ) && !piece.has_gap_between(three[0].x, three[2].x, piece.area.height * 11 / 20)
     };
     while let Some(at) = glyphs.windows(3).position(is_false_space) {
         glyphs.remove(at + 1);
@@ -84,29 +111,54 @@ fn restore_backticks(glyphs: &mut Vec<Glyph>, piece: &Piece) {
         let is_small_and_high = mark.area.height * 4 <= line.height
             && mark.area.width * 3 <= line.height
             && mark.area.bottom() <= line.centre().1;
-        let gap_before =
-            index.checked_sub(1).map(|before| mark.area.x.saturating_sub(piece.marks[before].area.right()));
-        let gap_after = piece.marks.get(index + 1).map(|after| after.area.x.saturating_sub(mark.area.right()));
+        let gap_before = index
+            .checked_sub(1)
+            .map(|before| mark.area.x.saturating_sub(piece.marks[before].area.right()));
+        let gap_after = piece
+            .marks
+            .get(index + 1)
+            .map(|after| after.area.x.saturating_sub(mark.area.right()));
         // An accent has its letter underneath.
-        if !is_small_and_high || !mark.shape.falls_to_the_right || gap_before == Some(0) || gap_after == Some(0) {
+        if !is_small_and_high
+            || !mark.shape.falls_to_the_right
+            || gap_before == Some(0)
+            || gap_after == Some(0)
+        {
             continue;
         }
         let x = mark.area.centre().0;
         glyphs.retain(|glyph| {
-            !(matches!(glyph.char, '`' | '\'' | '‘' | '’' | '^') && glyph.x.abs_diff(x) * 3 <= line.height)
+            !(matches!(glyph.char, '`' | '\'' | '‘' | '’' | '^')
+                && glyph.x.abs_diff(x) * 3 <= line.height)
         });
         let is_letter = |glyph: &Glyph| glyph.char != ' ';
-        let after = glyphs.iter().position(|glyph| is_letter(glyph) && glyph.x > x).unwrap_or(glyphs.len());
-        let before = glyphs[..after].iter().rposition(is_letter).map_or(0, |at| at + 1);
-        let space = |gap: Option<u32>| gap.is_some_and(|gap| gap * 8 >= line.height * 3).then_some(' ');
-        let restored = space(gap_before).into_iter().chain(['`']).chain(space(gap_after));
+        let after = glyphs
+            .iter()
+            .position(|glyph| is_letter(glyph) && glyph.x > x)
+            .unwrap_or(glyphs.len());
+        let before = glyphs[..after]
+            .iter()
+            .rposition(is_letter)
+            .map_or(0, |at| at + 1);
+        let space = |gap: Option<u32>| {
+            gap.is_some_and(|gap| gap * 8 >= line.height * 3)
+                .then_some(' ')
+        };
+        let restored = space(gap_before)
+            .into_iter()
+            .chain(['`'])
+            .chain(space(gap_after));
         glyphs.splice(before..after, restored.map(|char| Glyph { char, x }));
     }
 }
 
 /// The character that was probably meant, where it differs from what was read.
 fn look_alike(glyphs: &[Glyph], at: usize, piece: &Piece) -> Option<char> {
-    let near = |offset: isize| glyphs.get(at.checked_add_signed(offset)?).map(|glyph| glyph.char);
+    let near = |offset: isize| {
+        glyphs
+            .get(at.checked_add_signed(offset)?)
+            .map(|glyph| glyph.char)
+    };
     let (before, after) = (near(-1).unwrap_or(' '), near(1).unwrap_or(' '));
     let in_word = |glyph: &&Glyph| glyph.char.is_ascii_alphanumeric();
     let rest_of_word = || {
@@ -119,7 +171,9 @@ fn look_alike(glyphs: &[Glyph], at: usize, piece: &Piece) -> Option<char> {
     };
     let mark = || mark_under(&glyphs[at], piece);
     match glyphs[at].char {
-        'I' | 'l' | '1' | '丨' if rest_of_word().count() <= 1 && mark().is_some_and(|mark| piece.is_bar(mark)) => {
+        'I' | 'l' | '1' | '丨'
+            if rest_of_word().count() <= 1 && mark().is_some_and(|mark| piece.is_bar(mark)) =>
+        {
             Some('|')
         }
         // Programmers' fonts put a dot or a slash in the zero.
@@ -138,7 +192,10 @@ fn look_alike(glyphs: &[Glyph], at: usize, piece: &Piece) -> Option<char> {
         // No word has "ln" before a consonant, but `userIndex` looks just so without serifs.
         'l' if after == 'n' && near(2).is_some_and(|c| "cdfijpstv".contains(c)) => Some('I'),
         kana if is_han(before) && !('ァ'..='ー').contains(&after) && is_kana(kana) => {
-            [('カ', '力'), ('エ', '工'), ('ロ', '口')].into_iter().find(|pair| pair.0 == kana).map(|pair| pair.1)
+            [('カ', '力'), ('エ', '工'), ('ロ', '口')]
+                .into_iter()
+                .find(|pair| pair.0 == kana)
+                .map(|pair| pair.1)
         }
         _ => None,
     }

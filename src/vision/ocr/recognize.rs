@@ -30,7 +30,10 @@ pub(super) struct Recognizer {
 
 impl Recognizer {
     pub fn new(model: rten::Model) -> Result<Self> {
-        let dictionary = model.metadata().get("character").ok_or_else(|| engine_failure("no dictionary"))?;
+        let dictionary = model
+            .metadata()
+            .get("character")
+            .ok_or_else(|| engine_failure("no dictionary"))?;
         let alphabet = [" "]
             .into_iter()
             .chain(dictionary.lines())
@@ -43,28 +46,52 @@ impl Recognizer {
     /// `None` where there is nothing legible.
     pub fn read(&self, pixels: &RgbImage, piece: &Piece) -> Result<Option<Word>> {
         let text = match piece.kind {
-            Kind::Run('^') => "^".repeat(piece.marks.iter().map(|mark| mark.shape.carets.max(1)).sum()),
+            Kind::Run('^') => "^".repeat(
+                piece
+                    .marks
+                    .iter()
+                    .map(|mark| mark.shape.carets.max(1))
+                    .sum(),
+            ),
             Kind::Run(symbol) => std::iter::repeat_n(symbol, piece.marks.len()).collect(),
             Kind::Text | Kind::Stray => {
                 let (glyphs, confidence) = self.glyphs(pixels, piece)?;
                 let text = proofread(glyphs, piece);
-                let is_legible =
-                    if piece.kind == Kind::Stray { confidence >= 0.7 && text.is_ascii() } else { confidence >= 0.5 };
+                let is_legible = if piece.kind == Kind::Stray {
+                    confidence >= 0.7 && text.is_ascii()
+                } else {
+                    confidence >= 0.5
+                };
                 if is_legible { text } else { String::new() }
             }
         };
-        Ok((!text.is_empty()).then_some(Word { area: piece.area, text }))
+        Ok((!text.is_empty()).then_some(Word {
+            area: piece.area,
+            text,
+        }))
     }
 
     /// The characters, and the mean confidence in them.
     fn glyphs(&self, pixels: &RgbImage, piece: &Piece) -> Result<(Vec<Glyph>, f32)> {
-        let margin = if piece.marks.is_empty() { 0 } else { piece.area.height / 4 };
+        let margin = if piece.marks.is_empty() {
+            0
+        } else {
+            piece.area.height / 4
+        };
         let crop = piece.area.padded(margin, 0).within(pixels.dimensions());
-        let width =
-            (crop.width * INPUT_HEIGHT_PX / crop.height).clamp(16, MAX_INPUT_WIDTH_PX).next_multiple_of(STEP_PX);
-        let scaled = resize(&alone(pixels, crop, piece), (width, INPUT_HEIGHT_PX), FilterType::CatmullRom);
+        let width = (crop.width * INPUT_HEIGHT_PX / crop.height)
+            .clamp(16, MAX_INPUT_WIDTH_PX)
+            .next_multiple_of(STEP_PX);
+        let scaled = resize(
+            &alone(pixels, crop, piece),
+            (width, INPUT_HEIGHT_PX),
+            FilterType::CatmullRom,
+        );
         let input = to_tensor(&scaled, (width as usize, INPUT_HEIGHT_PX as usize), [0; 3]);
-        let output = self.model.run_one(input.into(), None).map_err(engine_failure)?;
+        let output = self
+            .model
+            .run_one(input.into(), None)
+            .map_err(engine_failure)?;
         let steps: NdTensor<f32, 3> = output.try_into().map_err(engine_failure)?;
         let classes = steps.size(2);
 
@@ -72,12 +99,17 @@ impl Recognizer {
         let (mut previous, mut chance_of_space) = (BLANK, 0.0_f32);
         for (step, scores) in (0..).zip(steps.into_data().chunks_exact(classes)) {
             let chance = scores.iter().copied().fold(0.0, f32::max);
-            let class = scores.iter().position(|&other| other == chance).unwrap_or(BLANK);
+            let class = scores
+                .iter()
+                .position(|&other| other == chance)
+                .unwrap_or(BLANK);
             chance_of_space = chance_of_space.max(scores[classes - 1]);
             if class != BLANK && class != previous {
                 let x = crop.x + (step * STEP_PX + STEP_PX / 2) * crop.width / width;
                 let char = self.alphabet.get(class).copied().unwrap_or(' ');
-                if glyphs.last().is_some_and(|&last| lacks_space(last, Glyph { char, x }, chance_of_space, piece)) {
+                if glyphs.last().is_some_and(|&last| {
+                    lacks_space(last, Glyph { char, x }, chance_of_space, piece)
+                }) {
                     glyphs.push(Glyph { char: ' ', x });
                 }
                 glyphs.push(Glyph { char, x });
@@ -93,9 +125,13 @@ impl Recognizer {
 /// The crop, with the edges of closely set lines above and below painted out.
 fn alone(pixels: &RgbImage, crop: Rect, piece: &Piece) -> RgbImage {
     let mut cut = crop.cut_from(pixels);
-    let Some(inked) = piece.marks.iter().map(|mark| mark.area).reduce(Rect::union) else { return cut };
+    let Some(inked) = piece.marks.iter().map(|mark| mark.area).reduce(Rect::union) else {
+        return cut;
+    };
     let paper = ink::paper(&cut);
     let is_foreign = |y: u32| y + 1 < inked.y || y > inked.bottom();
-    cut.enumerate_pixels_mut().filter(|(_, y, _)| is_foreign(crop.y + y)).for_each(|(.., pixel)| *pixel = paper);
+    cut.enumerate_pixels_mut()
+        .filter(|(_, y, _)| is_foreign(crop.y + y))
+        .for_each(|(.., pixel)| *pixel = paper);
     cut
 }

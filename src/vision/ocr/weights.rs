@@ -39,7 +39,10 @@ const BOTH: [Weights; 2] = [DETECTOR, RECOGNIZER];
 impl Weights {
     /// A user's folder may keep the hub's subfolders.
     fn find(&self, settings: &OcrSettings) -> Option<PathBuf> {
-        let places = [settings.folder.join(self.name), settings.folder.join(self.subfolder).join(self.name)];
+        let places = [
+            settings.folder.join(self.name),
+            settings.folder.join(self.subfolder).join(self.name),
+        ];
         places.into_iter().find(|path| path.is_file())
     }
 }
@@ -49,31 +52,63 @@ pub(super) fn are_present(settings: &OcrSettings) -> bool {
 }
 
 pub(super) async fn ensure(settings: &OcrSettings, network: &Network, host: &Host) -> Result<()> {
-    let missing: Vec<_> = BOTH.into_iter().filter(|weights| weights.find(settings).is_none()).collect();
+    let missing: Vec<_> = BOTH
+        .into_iter()
+        .filter(|weights| weights.find(settings).is_none())
+        .collect();
     let total = missing.iter().map(|weights| weights.bytes).sum();
     let mut done = 0;
     for weights in &missing {
         let Some(base) = &settings.download_url else {
-            return Err(how_to_supply(Code::Config, format!("{} has no {}", settings.folder.display(), weights.name)));
+            return Err(how_to_supply(
+                Code::Config,
+                format!("{} has no {}", settings.folder.display(), weights.name),
+            ));
         };
-        let report = |bytes: u64| host.progress("Downloading the OCR model (once)", done + bytes, total);
-        let content = download(weights, base, network, report).await.map_err(|failure| {
-            let cause = failure.message.split(". ").next().unwrap_or_default();
-            how_to_supply(failure.code, format!("The OCR model could not be downloaded. {cause}"))
-        })?;
+        let report =
+            |bytes: u64| host.progress("Downloading the OCR model (once)", done + bytes, total);
+        let content = download(weights, base, network, report)
+            .await
+            .map_err(|failure| {
+                let cause = failure.message.split(". ").next().unwrap_or_default();
+                how_to_supply(
+                    failure.code,
+                    format!("The OCR model could not be downloaded. {cause}"),
+                )
+            })?;
         let path = settings.folder.join(weights.name);
-        platform::write_atomically(&path, &content, Durability::Disposable).map_err(|e| Failure::storage(&path, e))?;
+        platform::write_atomically(&path, &content, Durability::Disposable)
+            .map_err(|e| Failure::storage(&path, e))?;
         done += weights.bytes;
     }
     Ok(())
 }
 
 /// Sends no credentials, and may follow redirects: the pinned hash is what is trusted.
-async fn download(weights: &Weights, base: &str, network: &Network, report: impl Fn(u64)) -> Result<Vec<u8>> {
-    let url = Url::parse(&format!("{}/{}/{}", base.trim_end_matches('/'), weights.subfolder, weights.name));
+async fn download(
+    weights: &Weights,
+    base: &str,
+    network: &Network,
+    report: impl Fn(u64),
+) -> Result<Vec<u8>> {
+    let url = Url::parse(&format!(
+        "{}/{}/{}",
+        base.trim_end_matches('/'),
+        weights.subfolder,
+        weights.name
+    ));
     let url = url.map_err(|_| Code::Config.because("ocrModelUrl is not a web address"))?;
-    let client = network.client_for(&url)?.read_timeout(Duration::from_secs(30)).build().map_err(unreachable)?;
-    let mut response = client.get(url).send().await.and_then(|r| r.error_for_status()).map_err(unreachable)?;
+    let client = network
+        .client_for(&url)?
+        .read_timeout(Duration::from_secs(30))
+        .build()
+        .map_err(unreachable)?;
+    let mut response = client
+        .get(url)
+        .send()
+        .await
+        .and_then(|r| r.error_for_status())
+        .map_err(unreachable)?;
     let mut content = Vec::with_capacity(weights.bytes as usize);
     while let Some(chunk) = response.chunk().await.map_err(unreachable)? {
         content.extend_from_slice(&chunk);
@@ -83,19 +118,32 @@ async fn download(weights: &Weights, base: &str, network: &Network, report: impl
         report(content.len() as u64);
     }
     if sha256_hex(&content) != weights.sha256 {
-        return Err(Code::Network.because(format!("{} does not have the expected SHA-256", weights.name)));
+        return Err(Code::Network.because(format!(
+            "{} does not have the expected SHA-256",
+            weights.name
+        )));
     }
     Ok(content)
 }
 
 pub(super) fn load(weights: &Weights, settings: &OcrSettings) -> Result<rten::Model> {
-    let path = weights.find(settings).unwrap_or_else(|| settings.folder.join(weights.name));
-    let content = std::fs::read(&path).ok().filter(|content| sha256_hex(content) == weights.sha256);
+    let path = weights
+        .find(settings)
+        .unwrap_or_else(|| settings.folder.join(weights.name));
+    let content = std::fs::read(&path)
+        .ok()
+        .filter(|content| sha256_hex(content) == weights.sha256);
     let content = content.ok_or_else(|| {
-        let cause = format!("{} cannot be read, or does not have the expected SHA-256", path.display());
+        let cause = format!(
+            "{} cannot be read, or does not have the expected SHA-256",
+            path.display()
+        );
         Code::Config.with_fix(cause, "Delete it, and fetch it again.")
     })?;
-    rten::ModelOptions::with_all_ops().prepack_weights(true).load(content).map_err(engine_failure)
+    rten::ModelOptions::with_all_ops()
+        .prepack_weights(true)
+        .load(content)
+        .map_err(engine_failure)
 }
 
 fn how_to_supply(code: Code, cause: String) -> Failure {

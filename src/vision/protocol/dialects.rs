@@ -11,10 +11,21 @@ pub struct Dialect {
     pub takes_detail: bool,
 }
 
-const OPENAI: Dialect =
-    Dialect { key_header: "authorization", key_prefix: "Bearer ", fixed_headers: &[], takes_detail: true };
-const AZURE: Dialect = Dialect { key_header: "api-key", key_prefix: "", ..OPENAI };
-const ZHIPU: Dialect = Dialect { takes_detail: false, ..OPENAI };
+const OPENAI: Dialect = Dialect {
+    key_header: "authorization",
+    key_prefix: "Bearer ",
+    fixed_headers: &[],
+    takes_detail: true,
+};
+const AZURE: Dialect = Dialect {
+    key_header: "api-key",
+    key_prefix: "",
+    ..OPENAI
+};
+const ZHIPU: Dialect = Dialect {
+    takes_detail: false,
+    ..OPENAI
+};
 const ANTHROPIC: Dialect = Dialect {
     key_header: "x-api-key",
     key_prefix: "",
@@ -22,7 +33,11 @@ const ANTHROPIC: Dialect = Dialect {
     takes_detail: false,
 };
 
-const BY_HOST_SUFFIX: &[(&str, &Dialect)] = &[(".azure.com", &AZURE), (".bigmodel.cn", &ZHIPU), (".z.ai", &ZHIPU)];
+const BY_HOST_SUFFIX: &[(&str, &Dialect)] = &[
+    (".azure.com", &AZURE),
+    (".bigmodel.cn", &ZHIPU),
+    (".z.ai", &ZHIPU),
+];
 
 impl Dialect {
     pub fn of(protocol: Protocol, url: &Url) -> &'static Self {
@@ -31,9 +46,10 @@ impl Dialect {
             Protocol::Anthropic => &ANTHROPIC,
             // Azure behind a gateway of the user's own.
             Protocol::OpenAi if url.path().contains("/openai/deployments/") => &AZURE,
-            Protocol::OpenAi => {
-                BY_HOST_SUFFIX.iter().find(|(suffix, _)| host.ends_with(suffix)).map_or(&OPENAI, |(_, dialect)| dialect)
-            }
+            Protocol::OpenAi => BY_HOST_SUFFIX
+                .iter()
+                .find(|(suffix, _)| host.ends_with(suffix))
+                .map_or(&OPENAI, |(_, dialect)| dialect),
         }
     }
 }

@@ -16,17 +16,26 @@ const [BOT, ADMIN, STRANGER] = [1000, 2000, 3000];
 async function connectChat(port, sent) {
   let socket;
   while (socket?.readyState !== WebSocket.OPEN) {
-    socket = new WebSocket(`ws://127.0.0.1:${port}/ws`, { headers: { "X-Self-ID": String(BOT), "X-Client-Role": "Universal" } });
+    socket = new WebSocket(`ws://127.0.0.1:${port}/ws`, {
+      headers: { "X-Self-ID": String(BOT), "X-Client-Role": "Universal" },
+    });
     await sleep(500);
   }
   socket.onmessage = ({ data }) => {
     const { action, params, echo } = JSON.parse(data);
     if (action.startsWith("send"))
-      sent.push({ to: Number(params.group_id ?? params.user_id), text: params.message.map((part) => part.data.text).join("") });
-    socket.send(JSON.stringify({ status: "ok", retcode: 0, data: { message_id: sent.length }, echo }));
+      sent.push({
+        to: Number(params.group_id ?? params.user_id),
+        text: params.message.map((part) => part.data.text).join(""),
+      });
+    socket.send(
+      JSON.stringify({ status: "ok", retcode: 0, data: { message_id: sent.length }, echo }),
+    );
   };
   const say = (user_id, text, more = [], group_id?) => {
-    const where = group_id ? { message_type: "group", sub_type: "normal", group_id } : { message_type: "private", sub_type: "friend" };
+    const where = group_id
+      ? { message_type: "group", sub_type: "normal", group_id }
+      : { message_type: "private", sub_type: "friend" };
     const message = [{ type: "text", data: { text } }, ...more];
     const about = {
       post_type: "message",
@@ -52,11 +61,27 @@ test("an admin's photo is answered in the chat, even across an outage", async (t
     // Whatever AstrBot would fetch by itself goes to the mock.
     http_proxy: new URL(world.models.url).origin,
     dashboard: { enable: false, host: "127.0.0.1", port: await freePort() },
-    platform: [{ id: "qq", type: "aiocqhttp", enable: true, ws_reverse_host: "127.0.0.1", ws_reverse_port: port, ws_reverse_token: "" }],
+    platform: [
+      {
+        id: "qq",
+        type: "aiocqhttp",
+        enable: true,
+        ws_reverse_host: "127.0.0.1",
+        ws_reverse_port: port,
+        ws_reverse_token: "",
+      },
+    ],
   });
   await world.cli(["install", "astrbot", join(data, "plugins")]);
-  world.write("data/config/astrbot_plugin_pi_vision_config.json", { controller_url: remote.url, controller_bearer: remote.token });
-  const env = { ...world.env, ASTRBOT_DISABLE_METRICS: "1", HTTPS_PROXY: new URL(world.models.url).origin };
+  world.write("data/config/astrbot_plugin_pi_vision_config.json", {
+    controller_url: remote.url,
+    controller_bearer: remote.token,
+  });
+  const env = {
+    ...world.env,
+    ASTRBOT_DISABLE_METRICS: "1",
+    HTTPS_PROXY: new URL(world.models.url).origin,
+  };
   const astrbot = spawn(process.env.ASTRBOT ?? "astrbot", ["run"], {
     cwd: world.cwd,
     env,
@@ -66,15 +91,20 @@ test("an admin's photo is answered in the chat, even across an outage", async (t
 
   const sent = [];
   let chat = await connectChat(port, sent);
-  const heard = (pattern) => until(() => sent.find(({ text }) => pattern.test(text)), String(pattern));
+  const heard = (pattern) =>
+    until(() => sent.find(({ text }) => pattern.test(text)), String(pattern));
   chat.say(STRANGER, "/pi list");
   chat.say(ADMIN, "/pi list", [], 77);
   chat.say(ADMIN, "/pi start phone");
   await heard(/phone is running/);
 
   const held = Promise.withResolvers();
-  world.models.mainScript.push(({ text }) => held.promise.then(() => `I can read: ${text.match(/error\[E\d+\].*/)}`));
-  chat.say(ADMIN, "/pi ask Why does this fail?", [{ type: "image", data: { file: `base64://${fs.readFileSync(SAMPLE, "base64")}` } }]);
+  world.models.mainScript.push(({ text }) =>
+    held.promise.then(() => `I can read: ${text.match(/error\[E\d+\].*/)}`),
+  );
+  chat.say(ADMIN, "/pi ask Why does this fail?", [
+    { type: "image", data: { file: `base64://${fs.readFileSync(SAMPLE, "base64")}` } },
+  ]);
   await until(() => world.models.main.length);
   chat.socket.close();
   await sleep(500);

@@ -8,9 +8,13 @@ const [model, projector] = process.argv.slice(2);
 
 async function llamaServer(t, ...args) {
   const port = await freePort();
-  const server = spawn("llama-server", ["-m", model, "--host", "127.0.0.1", "--port", port, "-c", "2048", "-np", "1", ...args], {
-    stdio: "ignore",
-  });
+  const server = spawn(
+    "llama-server",
+    ["-m", model, "--host", "127.0.0.1", "--port", port, "-c", "2048", "-np", "1", ...args],
+    {
+      stdio: "ignore",
+    },
+  );
   t.after(() => server.kill());
   await until(async () => (await fetch(`http://127.0.0.1:${port}/health`).catch(() => null))?.ok);
   return World.create(t, {

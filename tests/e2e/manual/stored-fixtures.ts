@@ -35,7 +35,8 @@ async function createWorld(t) {
 test("pictures and config", () => {
   const names = ["a", "b", "cut", "spare", "edited", "in/1", "in/2"];
   names.forEach((name, seed) => keep(`pictures/${name}.png`, png(seed)));
-  for (const name of ["original.png", "half.png"]) keep(`pictures/${name}`, fs.readFileSync(fixture(`copies/${name}`)));
+  for (const name of ["original.png", "half.png"])
+    keep(`pictures/${name}`, fs.readFileSync(fixture(`copies/${name}`)));
   keep("vision-handoff.json", `${JSON.stringify(CONFIG, null, 2)}\n`);
 });
 

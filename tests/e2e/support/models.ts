@@ -5,16 +5,22 @@ import https from "node:https";
 import { buffer } from "node:stream/consumers";
 
 export const completion = (message, finish_reason = "stop", more = {}) => ({
-  choices: [{ message: typeof message === "string" ? { content: message } : message, finish_reason }],
+  choices: [
+    { message: typeof message === "string" ? { content: message } : message, finish_reason },
+  ],
   usage: { prompt_tokens: 100, completion_tokens: 20 },
   ...more,
 });
 export const HANG = () => new Promise(() => {});
-export const events = (...items) => items.map((item) => `data: ${typeof item === "string" ? item : JSON.stringify(item)}\n\n`).join("");
+export const events = (...items) =>
+  items
+    .map((item) => `data: ${typeof item === "string" ? item : JSON.stringify(item)}\n\n`)
+    .join("");
 
 function describe(incoming, body) {
   const messages = body.messages ?? body.contents ?? [];
-  const partsOf = ({ content, parts }) => parts ?? (typeof content === "string" ? [{ text: content }] : (content ?? []));
+  const partsOf = ({ content, parts }) =>
+    parts ?? (typeof content === "string" ? [{ text: content }] : (content ?? []));
   const texts = messages.map((message) =>
     partsOf(message)
       .flatMap((part) => part.text ?? [])
@@ -22,7 +28,10 @@ function describe(incoming, body) {
   );
   const images = messages
     .flatMap(partsOf)
-    .flatMap((part) => part.image_url?.url.split(",")[1] ?? part.source?.data ?? part.inlineData?.data ?? []);
+    .flatMap(
+      (part) =>
+        part.image_url?.url.split(",")[1] ?? part.source?.data ?? part.inlineData?.data ?? [],
+    );
   return {
     url: incoming.url,
     headers: incoming.headers,
@@ -49,7 +58,8 @@ export class Models {
 
   static async start(t, tls?) {
     const models = new Models();
-    const handle = (incoming, response) => models.handle(incoming, response).catch(() => response.destroy());
+    const handle = (incoming, response) =>
+      models.handle(incoming, response).catch(() => response.destroy());
     const server = (tls ? https.createServer(tls, handle) : http.createServer(handle)).listen({
       port: 0,
       host: "127.0.0.1",
@@ -57,7 +67,10 @@ export class Models {
     });
     await once(server, "listening");
     t.after(() => (server.closeAllConnections(), server.close()));
-    return Object.assign(models, { server, url: `${tls ? "https" : "http"}://127.0.0.1:${server.address().port}/v1` });
+    return Object.assign(models, {
+      server,
+      url: `${tls ? "https" : "http"}://127.0.0.1:${server.address().port}/v1`,
+    });
   }
 
   async handle(incoming, response) {
@@ -65,11 +78,17 @@ export class Models {
     response.on("close", () => (request.closed = true));
     const isMain = ["text", "multimodal"].includes(request.body.model);
     (isMain ? this.main : this.vision).push(request);
-    let step = isMain ? (this.mainScript.shift() ?? this.usualReply) : (this.visionScript.shift() ?? this.usualAnswer);
+    let step = isMain
+      ? (this.mainScript.shift() ?? this.usualReply)
+      : (this.visionScript.shift() ?? this.usualAnswer);
     if (typeof step === "function") step = await step(request, response);
-    if (!step.status) step = { status: 200, body: isMain ? this.mainBody(step) : visionBody(step, request) };
+    if (!step.status)
+      step = { status: 200, body: isMain ? this.mainBody(step) : visionBody(step, request) };
     const isText = typeof step.body === "string";
-    response.writeHead(step.status, { "content-type": isText ? "text/event-stream" : "application/json", ...step.headers });
+    response.writeHead(step.status, {
+      "content-type": isText ? "text/event-stream" : "application/json",
+      ...step.headers,
+    });
     response.end(isText ? step.body : JSON.stringify(step.body ?? {}));
   }
 
@@ -80,7 +99,9 @@ export class Models {
       type: "function",
       function: { name: step[0], arguments: JSON.stringify(step[1]) },
     };
-    const delta = call ? { role: "assistant", tool_calls: [call] } : { role: "assistant", content: step };
+    const delta = call
+      ? { role: "assistant", tool_calls: [call] }
+      : { role: "assistant", content: step };
     return events(
       { choices: [{ index: 0, delta }] },
       { choices: [{ index: 0, delta: {}, finish_reason: call ? "tool_calls" : "stop" }] },
@@ -92,9 +113,16 @@ export class Models {
 function visionBody(step, { url }) {
   if (typeof step !== "string") return step;
   if (url.includes("/messages"))
-    return { content: [{ type: "text", text: step }], stop_reason: "end_turn", usage: { input_tokens: 100, output_tokens: 20 } };
+    return {
+      content: [{ type: "text", text: step }],
+      stop_reason: "end_turn",
+      usage: { input_tokens: 100, output_tokens: 20 },
+    };
   const usageMetadata = { promptTokenCount: 100, candidatesTokenCount: 20 };
   if (url.includes("GenerateContent"))
-    return events({ candidates: [{ content: { parts: [{ text: step }] }, finishReason: "STOP" }], usageMetadata });
+    return events({
+      candidates: [{ content: { parts: [{ text: step }] }, finishReason: "STOP" }],
+      usageMetadata,
+    });
   return completion(step);
 }

@@ -27,7 +27,13 @@ export class Pi {
   }
 
   next(matches, from = this.events.length) {
-    return until(() => (assert.equal(this.process.exitCode, null, this.stderr), this.events.slice(from).find(matches)), String(matches));
+    return until(
+      () => (
+        assert.equal(this.process.exitCode, null, this.stderr),
+        this.events.slice(from).find(matches)
+      ),
+      String(matches),
+    );
   }
 
   write(command) {

@@ -26,5 +26,9 @@ export function png(seed = 0, width = 64, height = 48) {
   ]);
 }
 
-export const attachment = (bytes) => ({ type: "image", mimeType: "image/png", data: bytes.toString("base64") });
+export const attachment = (bytes) => ({
+  type: "image",
+  mimeType: "image/png",
+  data: bytes.toString("base64"),
+});
 export const sizeOf = (bytes) => `${bytes.readUInt32BE(16)}x${bytes.readUInt32BE(20)}`;

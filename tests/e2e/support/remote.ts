@@ -17,17 +17,31 @@ export class Remote {
     config.external.port = 0;
     const pi = world.write("../pi", `#!/bin/sh\nexec node ${PI[version]} "$@"\n`);
     fs.chmodSync(pi, 0o755);
-    const profiles = { plain: { model: "mock/text" }, blind: { model: "mock/text", vision: false }, broken: { model: "nobody/nothing" } };
-    world.write(file, { ...config, profiles, limits, terminal: { executable: "xterm", display: ":0", piExecutable: pi } });
+    const profiles = {
+      plain: { model: "mock/text" },
+      blind: { model: "mock/text", vision: false },
+      broken: { model: "nobody/nothing" },
+    };
+    world.write(file, {
+      ...config,
+      profiles,
+      limits,
+      terminal: { executable: "xterm", display: ":0", piExecutable: pi },
+    });
     // The main model echoes the last message, and hangs when told to.
-    world.models.usualReply = ({ texts }) => (texts.at(-1).includes("HANG") ? HANG() : `Echo: ${texts.at(-1)}`);
+    world.models.usualReply = ({ texts }) =>
+      texts.at(-1).includes("HANG") ? HANG() : `Echo: ${texts.at(-1)}`;
     return Object.assign(new Remote(), { world, token, file }).serve();
   }
 
   spawn(...args) {
-    const child = spawn(this.world.binary, ["remote", ...args], { cwd: this.world.cwd, env: this.world.env });
+    const child = spawn(this.world.binary, ["remote", ...args], {
+      cwd: this.world.cwd,
+      env: this.world.env,
+    });
     child.text = "";
-    for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (child.text += chunk));
+    for (const stream of [child.stdout, child.stderr])
+      stream.on("data", (chunk) => (child.text += chunk));
     child.exited = once(child, "exit");
     this.world.cleanups.push(() => (child.kill(), child.exited));
     return child;
@@ -43,9 +57,16 @@ export class Remote {
   async api(route, body?, headers = {}) {
     const sent = {
       method: body ? "POST" : "GET",
-      headers: { authorization: `Bearer ${this.token}`, "content-type": "application/json", ...headers },
+      headers: {
+        authorization: `Bearer ${this.token}`,
+        "content-type": "application/json",
+        ...headers,
+      },
     };
-    const response = await fetch(`${this.url}/v1/${route}`, { ...sent, body: typeof body === "object" ? JSON.stringify(body) : body });
+    const response = await fetch(`${this.url}/v1/${route}`, {
+      ...sent,
+      body: typeof body === "object" ? JSON.stringify(body) : body,
+    });
     const reply = await response.json();
     return response.ok ? reply : `${response.status} ${reply.error}`;
   }
@@ -67,6 +88,8 @@ export class Remote {
   }
 
   async say(text, more = {}) {
-    return (await this.api("chat", { id: crypto.randomUUID(), chat: "admin", text, ...more })).replies.join("");
+    return (
+      await this.api("chat", { id: crypto.randomUUID(), chat: "admin", text, ...more })
+    ).replies.join("");
   }
 }

@@ -14,7 +14,10 @@ const here = (path) => resolve(import.meta.dirname, "..", path);
 export const BINARY = process.env.PI_VISION_BINARY ?? here("../../target/debug/pi-vision");
 export const OCR_WEIGHTS = here("../.tools/ocr");
 export const SAMPLE = here("../../docs/sample.png");
-export const PI = { "1.11": here("node_modules/pi-new/dist/bundle/cli.js"), "0.83": here("node_modules/pi-old/dist/cli.js") };
+export const PI = {
+  "1.11": here("node_modules/pi-new/dist/bundle/cli.js"),
+  "0.83": here("node_modules/pi-old/dist/cli.js"),
+};
 export const fixture = (name) => here(`fixtures/${name}`);
 export const count = (text, part) => text.split(part).length - 1;
 
@@ -38,7 +41,9 @@ export async function freePort() {
 export function isRunning(pid) {
   try {
     process.kill(pid, 0);
-    return !(process.platform === "linux" && /\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, "utf8")));
+    return !(
+      process.platform === "linux" && /\) Z /.test(fs.readFileSync(`/proc/${pid}/stat`, "utf8"))
+    );
   } catch {
     return false;
   }
@@ -52,8 +57,14 @@ export class World {
     const world = new World();
     t.after(() => world.close());
     world.root = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "pv-")));
-    [world.home, world.cwd, world.tmp, world.agent] = ["home", "project", "tmp", "home/.pi/agent"].map((name) => join(world.root, name));
-    for (const folder of [world.agent, world.cwd, world.tmp]) fs.mkdirSync(folder, { recursive: true });
+    [world.home, world.cwd, world.tmp, world.agent] = [
+      "home",
+      "project",
+      "tmp",
+      "home/.pi/agent",
+    ].map((name) => join(world.root, name));
+    for (const folder of [world.agent, world.cwd, world.tmp])
+      fs.mkdirSync(folder, { recursive: true });
     world.models = await Models.start(t);
     // Built from nothing, so that no real key or proxy gets in, and no download can leave the machine.
     world.env = {
@@ -65,10 +76,26 @@ export class World {
       VISION_OCR_MODEL_URL: `${world.models.url}/no-weights`,
     };
     const cost = { input: 2, output: 10, cacheRead: 0, cacheWrite: 0 };
-    const model = (id, ...input) => ({ id, input, contextWindow: 200000, maxTokens: 4096, ...(id.startsWith("eye") && { cost }) });
-    const provider = (api, ...models) => ({ api, baseUrl: world.models.url, apiKey: `pi-key-for-${api}`, models });
+    const model = (id, ...input) => ({
+      id,
+      input,
+      contextWindow: 200000,
+      maxTokens: 4096,
+      ...(id.startsWith("eye") && { cost }),
+    });
+    const provider = (api, ...models) => ({
+      api,
+      baseUrl: world.models.url,
+      apiKey: `pi-key-for-${api}`,
+      models,
+    });
     const providers = {
-      mock: provider("openai-completions", model("text", "text"), model("multimodal", "text", "image"), model("eye", "text", "image")),
+      mock: provider(
+        "openai-completions",
+        model("text", "text"),
+        model("multimodal", "text", "image"),
+        model("eye", "text", "image"),
+      ),
       gem: provider("google-generative-ai", model("eye-g", "text", "image")),
       claude: provider("anthropic-messages", model("eye-c", "text", "image")),
     };
@@ -96,19 +123,32 @@ export class World {
   }
 
   configure(config) {
-    this.write(this.configFile, { model: "vision", baseUrl: this.models.url, apiKey: "test-key", ...config });
+    this.write(this.configFile, {
+      model: "vision",
+      baseUrl: this.models.url,
+      apiKey: "test-key",
+      ...config,
+    });
   }
 
   write(name, content) {
     const path = resolve(this.cwd, name);
     fs.mkdirSync(dirname(path), { recursive: true });
-    fs.writeFileSync(path, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
+    fs.writeFileSync(
+      path,
+      typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content),
+    );
     return path;
   }
 
   run(program, args, { env = {}, input = "" } = {}) {
     return new Promise((done) => {
-      const options = { cwd: this.cwd, env: { ...this.env, ...env }, maxBuffer: 1 << 28, timeout: 120_000 };
+      const options = {
+        cwd: this.cwd,
+        env: { ...this.env, ...env },
+        maxBuffer: 1 << 28,
+        timeout: 120_000,
+      };
       const child = execFile(program, args, options, (error, stdout, stderr) =>
         done({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
       );
@@ -149,8 +189,12 @@ export class World {
 
   /** Every file under the home folder that holds `text`. */
   filesHolding(text) {
-    const files = fs.readdirSync(this.home, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-    return files.map((entry) => join(entry.parentPath, entry.name)).filter((file) => fs.readFileSync(file).includes(text));
+    const files = fs
+      .readdirSync(this.home, { recursive: true, withFileTypes: true })
+      .filter((entry) => entry.isFile());
+    return files
+      .map((entry) => join(entry.parentPath, entry.name))
+      .filter((file) => fs.readFileSync(file).includes(text));
   }
 
   async close() {
