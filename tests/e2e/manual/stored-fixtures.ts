@@ -20,8 +20,12 @@ function keep(name, content) {
 function withoutSystemPrompt(line) {
   const entry = JSON.parse(line);
   if (entry.message?.role !== "system") return line;
-  const { role, timestamp } = entry.message;
-  return JSON.stringify({ ...entry, message: { role, content: "", timestamp } });
+  const toolsAdded = entry.message.toolsAdded?.map(({ name }) => ({
+    name,
+    description: "",
+    parameters: { type: "object" },
+  }));
+  return JSON.stringify({ ...entry, message: { ...entry.message, sections: {}, toolsAdded } });
 }
 
 async function createWorld(t) {
