@@ -23,6 +23,16 @@ async function measure(world, name, args) {
   report(name, `${seconds.toFixed(2)} s, ${peak.toFixed(0)} MB, exit ${child.exitCode}`);
 }
 
+/** No changed twin may match. Of the true copies, only those of the same size can be proved. */
+async function readCopies(world, folder) {
+  world.configure({ maxConcurrentRequests: 8 });
+  await world.cli(["read", join(folder, "original")]);
+  for (const kind of fs.readdirSync(folder).filter((name) => name !== "original")) {
+    const { total, cached } = await world.json(["read", join(folder, kind)]);
+    report(kind, `${cached} of ${total} taken for their original`);
+  }
+}
+
 await main({
   async read(world) {
     world.configure({ maxConcurrentRequests: 200 });
@@ -45,7 +55,7 @@ await main({
     await world.cli(["query"]);
     const database = new DatabaseSync(world.state("library.db"));
     const result = database.prepare(
-      "INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5)",
+      "INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5, 0)",
     );
     const [path, index] = [
       "INSERT INTO paths VALUES (?, ?, ?)",
@@ -87,14 +97,6 @@ await main({
       await measure(world, `export ${limit}`, ["export", "--limit", limit, "-o", `${limit}.csv`]);
   },
 
-  async copies(world) {
-    world.configure({ maxConcurrentRequests: 8 });
-    const folder = inputs("pairs");
-    await world.cli(["read", join(folder, "original")]);
-    // No copy-half-jpeg should match: its original cannot vouch for it, and its changed twin must not.
-    for (const kind of fs.readdirSync(folder).filter((name) => name !== "original")) {
-      const { total, cached } = await world.json(["read", join(folder, kind)]);
-      report(kind, `${cached} of ${total} taken for their original`);
-    }
-  },
+  copies: (world) => readCopies(world, inputs("pairs")),
+  commas: (world) => readCopies(world, inputs("commas")),
 });

@@ -83,7 +83,22 @@ def pairs(folder: Path, rng: random.Random) -> None:
             saved.save(folder / kind / f"{index}.{suffix}", quality=quality, compress_level=1)
 
 
-KINDS: dict[str, Callable[[Path, random.Random], None]] = {it.__name__: it for it in (singles, screenshots, pairs)}
+def commas(folder: Path, rng: random.Random) -> None:
+    """252 amounts in small grey print; for each, a JPEG of itself and one with a full stop for its comma."""
+    for index in range(252):
+        font = ImageFont.truetype(rng.choice(["DejaVuSans.ttf", "DejaVuSerif.ttf"]), rng.randint(10, 12))
+        amount, grey = f"Total {rng.randint(1, 9)},{rng.randint(100, 999)}", rng.randint(100, 170)
+        origin, quality = (rng.randint(10, 200), rng.randint(10, 60)), rng.randint(60, 95)
+        for kind, text in (("original", amount), ("copy-jpeg", amount), ("changed-jpeg", amount.replace(",", "."))):
+            picture = write(Image.new("RGB", (400, 120), "white"), [(f"Invoice {index}", (0, 0, 0))], 26, (9, 80))
+            ImageDraw.Draw(picture).text(origin, text, (grey,) * 3, font)
+            (folder / kind).mkdir(exist_ok=True)
+            picture.save(folder / kind / f"{index}.{'png' if kind == 'original' else 'jpg'}", quality=quality)
+
+
+KINDS: dict[str, Callable[[Path, random.Random], None]] = {
+    it.__name__: it for it in (singles, screenshots, pairs, commas)
+}
 
 if __name__ == "__main__":
     target = Path(sys.argv[1])

@@ -8,6 +8,8 @@ import { attachment, png } from "../tests/e2e/support/png.ts";
 import { main, megabytes, post, report } from "./support.mts";
 
 const [REQUESTS, CLIENTS] = [20_000, 32];
+/** The rest are damaged, cancelled, hung up on or refused twice, by design about one in ten. */
+const LEAST_SHARE_RIGHT = 0.85;
 const KILLS_AT = [2000, 4000, 6000];
 const fingerprint = (picture, question) =>
   `${createHash("sha256").update(picture).digest("hex")}/${question}/`;
@@ -89,6 +91,8 @@ await main({
 
     for (const total of [8000, 14_000, REQUESTS]) await runUntil(total);
     console.log(outcomes);
+    assert.ok(outcomes["right answer"] >= REQUESTS * LEAST_SHARE_RIGHT, "too few right answers");
+    assert.equal(outcomes.INTERNAL, undefined);
     assert.deepEqual(
       Object.keys(outcomes).filter((outcome) => outcome.startsWith("WRONG")),
       [],

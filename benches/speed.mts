@@ -2,9 +2,11 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
+import net from "node:net";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Models } from "../tests/e2e/support/models.ts";
 import { attachment, png } from "../tests/e2e/support/png.ts";
 import { inputs, main, median, megabytes, PI, post, report, timed } from "./support.mts";
 
@@ -24,6 +26,25 @@ function converse(world, program, args) {
     while (marker && !(await lines.next()).value.includes(marker));
   };
   return { send, close: () => (child.stdin.end(), once(child, "exit")) };
+}
+
+/** Delays each direction by half a round trip, and the first bytes by TCP's own handshake too. */
+async function slowRelay(port, roundTripMs) {
+  const relay = net.createServer({ noDelay: true }, (client) => {
+    const server = net.connect({ port, host: "127.0.0.1", noDelay: true });
+    const opened = sleep(roundTripMs);
+    for (const [from, to] of [
+      [client, server],
+      [server, client],
+    ]) {
+      from.on("data", (chunk) =>
+        opened.then(() => setTimeout(() => to.write(chunk), roundTripMs / 2)),
+      );
+      from.on("error", () => {}).on("close", () => to.destroy());
+    }
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  return relay;
 }
 
 await main({
@@ -123,6 +144,38 @@ await main({
       report(name, times.join(", "), "ms");
     }
     await mcp.close();
+  },
+
+  /** What opening the connection during preparation saves, over TLS with a real round-trip time. */
+  async connection(world) {
+    const ROUND_TRIP_MS = 80;
+    const secure = await Models.start(
+      { after: (end) => world.cleanups.push(end) },
+      world.certify(),
+    );
+    const relay = await slowRelay(secure.server.address().port, ROUND_TRIP_MS);
+    world.cleanups.push(() => relay.close());
+    world.configure({ baseUrl: `https://127.0.0.1:${relay.address().port}/v1` });
+    for (const name of SIZES) {
+      const times = { cold: [], warm: [] };
+      for (let run = 0; run < 7; run++) {
+        const daemon = await world.json(["start"]);
+        for (const [question, spent] of Object.entries(times)) {
+          const body = {
+            env: { SSL_CERT_FILE: "ca.pem" },
+            event: { paths: [single(name)], question },
+          };
+          spent.push(await timed(1, () => post(world, daemon, "tools/vision_analyze", body)));
+        }
+        await world.cli(["stop"]);
+      }
+      const added = median(times.cold) - median(times.warm);
+      report(
+        `${name}: of ${2 * ROUND_TRIP_MS} ms for TCP and TLS, a first call waits`,
+        added,
+        "ms",
+      );
+    }
   },
 
   async shim(world) {

@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use tokio::task::JoinError;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
     Config,
@@ -27,6 +28,7 @@ pub enum Code {
     RedirectBlocked,
     BadArgument,
     Storage,
+    Internal,
 }
 
 impl Code {
@@ -37,9 +39,20 @@ impl Code {
 
     pub fn with_fix(self, cause: impl fmt::Display, fix: impl fmt::Display) -> Failure {
         let cause = cause.to_string();
+        let cause = cause.trim_end().trim_end_matches(['.', '。']);
+        let blame = match self {
+            Self::FileNotFound
+            | Self::PathNotAllowed
+            | Self::UnsupportedFormat
+            | Self::InvalidImage
+            | Self::ImageTooLarge
+            | Self::Skipped => Blame::Picture,
+            _ => Blame::Circumstances,
+        };
         Failure {
             code: self,
-            message: format!("{}. {fix}", cause.trim_end().trim_end_matches(['.', '。'])),
+            message: format!("{cause}. {fix}"),
+            blame,
         }
     }
 
@@ -67,6 +80,9 @@ impl Code {
             Self::RedirectBlocked => "Set baseUrl to the final address.",
             Self::BadArgument => "Correct it and try again.",
             Self::Storage => "Check that the disk has room and the folder is writable.",
+            Self::Internal => {
+                "This is a bug in pi-vision, not a fault of the image. Please report it."
+            }
         }
     }
 }
@@ -77,12 +93,23 @@ impl fmt::Display for Code {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Failure {
     pub code: Code,
     /// The cause, then the next step. Never holds a secret.
     pub message: String,
+    #[serde(skip)]
+    pub blame: Blame,
+}
+
+/// Whether a failure says anything about how the next picture will fare.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Blame {
+    /// This picture alone: it is damaged, say, or a content filter refuses it.
+    Picture,
+    /// The endpoint, the settings or the machine.
+    Circumstances,
 }
 
 impl Failure {
@@ -93,13 +120,43 @@ impl Failure {
     pub fn storage(path: &std::path::Path, error: impl fmt::Display) -> Self {
         Code::Storage.because(format!("Cannot write {}: {error}", path.display()))
     }
+
+    pub fn blaming_the_picture(self) -> Self {
+        Self {
+            blame: Blame::Picture,
+            ..self
+        }
+    }
 }
 
-/// An error with all its sources: HTTP clients put the useful part at the bottom.
-pub fn with_sources(error: &dyn std::error::Error) -> String {
-    let mut parts: Vec<String> = std::iter::successors(Some(error), |e| e.source())
-        .map(|e| e.to_string())
-        .collect();
-    parts.dedup();
-    parts.join(": ")
+impl From<JoinError> for Failure {
+    fn from(error: JoinError) -> Self {
+        if error.is_cancelled() {
+            return Self::cancelled();
+        }
+        // The panic's own words may quote a user's text, so they stay out of reports.
+        Code::Internal.because("pi-vision had an internal error")
+    }
+}
+
+/// Runs work that blocks, off the async threads. Once started, it finishes even if its caller is
+/// cancelled. A panic in it becomes a failure.
+pub async fn run_blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_an_internal_error_and_no_fault_of_the_picture() {
+        let failure = run_blocking::<()>(|| panic!("a bug")).await.unwrap_err();
+        assert_eq!(
+            (failure.code, failure.blame),
+            (Code::Internal, Blame::Circumstances)
+        );
+    }
 }

@@ -1,4 +1,5 @@
-//! Eyes for text-only models. The binary is the product; this library exists for its tests and benchmarks.
+//! Eyes for text-only models. The binary is the product; this library exists for its tests and
+//! benchmarks.
 //!
 //! Each group below imports only from itself and the groups after it. See docs/architecture.md.
 
@@ -8,16 +9,20 @@ mod daemon;
 mod mcp;
 mod remote;
 
-// Tools
+// Adapters
+mod integrations;
+mod pi;
 mod tools;
 
-// Work
-pub mod handoff;
-mod hosts;
+// Store
 mod library;
 
+// Core
+mod reading;
+
 // Seeing
-pub mod vision;
+mod ocr;
+mod vision;
 
 // Pixels
 pub mod picture;
@@ -25,7 +30,13 @@ pub mod picture;
 // Floor
 pub mod config;
 pub mod error;
-mod host;
+mod events;
+mod files;
+mod net;
+mod paths;
 mod platform;
 mod secret;
 mod text;
+
+#[cfg(test)]
+mod testing;

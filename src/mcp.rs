@@ -2,12 +2,14 @@
 
 use std::{
     pin::Pin,
-    sync::{Arc, OnceLock},
+    sync::Arc,
     task::{self, Poll},
+    time::Duration,
 };
 
+use async_trait::async_trait;
 use rmcp::{
-    ErrorData, RoleServer, ServerHandler, ServiceExt,
+    ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
@@ -15,21 +17,29 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use tokio::io::{AsyncRead, ReadBuf, Stdin};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio::{
+    io::{AsyncRead, ReadBuf, Stdin},
+    sync::mpsc::{self, UnboundedReceiver},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::{Caller, Config},
-    host::{Event, Host, Ticker},
-    library::Library,
-    tools::{self, Toolbox},
-    vision::{Context, Engine},
+    events::{Activity, Progress, Reporter, Throttle},
+    reading::{Context, Engine},
+    tools::{self, Definition, Output, ScratchLibrary, Toolbox, User},
 };
+
+/// A script may pipe in a request and close at once, so quick calls get a moment to finish.
+const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
+const TIME_TO_CONFIRM: Duration = Duration::from_secs(60);
 
 struct Server {
     engine: Arc<Engine>,
     caller: Caller,
-    scratch_library: Arc<OnceLock<Library>>,
+    scratch_library: ScratchLibrary,
     input_closed: CancellationToken,
 }
 
@@ -65,13 +75,6 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let to_tool = |tool: tools::Definition| {
-            Tool::new(
-                tool.name,
-                tool.description,
-                rmcp::model::object(tool.parameters),
-            )
-        };
         Ok(ListToolsResult::with_all_items(
             tools::definitions().map(to_tool).into(),
         ))
@@ -82,62 +85,93 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         mcp: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let config = Config::load_or_broken(&self.caller);
-        let (host, mut events) = Host::connect(None);
-        let context = Context::new(self.engine.clone(), config, self.caller.clone(), host);
-        let toolbox = Toolbox {
-            cancel: mcp.ct.child_token(),
-            ..Toolbox::outside_pi(context, self.scratch_library.clone())
-        };
-        let report_progress = async {
-            let (mut ticker, mut reported) = (Ticker::default(), None);
-            while let Some(event) = events.recv().await {
-                // The protocol requires progress to grow, so the bytes of a download are not counted.
-                let (Event::Progress(progress), Some(token)) =
-                    (event, mcp.meta.get_progress_token())
-                else {
-                    continue;
-                };
-                let Some(message) = ticker.tick(&progress) else {
-                    continue;
-                };
-                let (done, total) = if progress.is_in_bytes() {
-                    (progress.done as f64 / (progress.total + 1) as f64, None)
-                } else {
-                    (progress.done as f64, Some(progress.total as f64))
-                };
-                if reported.is_none_or(|reported| done > reported) {
-                    reported = Some(done);
-                    let mut notice =
-                        ProgressNotificationParam::new(token, done).with_message(message);
-                    notice.total = total.filter(|total| *total > 0.0);
-                    let _ = mcp.peer.notify_progress(notice).await;
-                }
-            }
-        };
-        let outcome = tokio::select! {
+        let (sender, progress) = mpsc::unbounded_channel();
+        let toolbox = self.toolbox(&mcp, Reporter::new(move |step| _ = sender.send(step)));
+        let arguments = request.arguments.unwrap_or_default().into();
+        let output = tokio::select! {
             biased;
-            () = report_progress => unreachable!("the toolbox holds the sender"),
-            outcome = toolbox.call(&request.name, request.arguments.unwrap_or_default().into()) => outcome,
-            () = self.lose_client() => Err("The client has gone.".into()),
+            () = report_progress(progress, &mcp) => unreachable!("the toolbox holds the sender"),
+            output = toolbox.call(&request.name, arguments) => output,
+            () = self.lose_client() => Output::error("The client has gone.".into()),
         };
-        Ok(match outcome {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
-            Err(text) => CallToolResult::error(vec![ContentBlock::text(text)]),
-        }
-        .into())
+        let content = vec![ContentBlock::text(output.text)];
+        let result = if output.is_error {
+            CallToolResult::error(content)
+        } else {
+            CallToolResult::success(content)
+        };
+        Ok(result.into())
     }
 }
 
 impl Server {
-    /// A script may pipe in a request and close at once, so quick calls get a moment to finish.
+    fn toolbox(&self, mcp: &RequestContext<RoleServer>, progress: Reporter) -> Toolbox {
+        let config = Config::load_or_broken(&self.caller);
+        let context = Context::new(self.engine.clone(), config, self.caller.clone(), progress);
+        Toolbox {
+            user: Some(Arc::new(mcp.peer.clone())),
+            cancel: mcp.ct.child_token(),
+            scratch_library: self.scratch_library.clone(),
+            ..Toolbox::new(context.into())
+        }
+    }
+
     async fn lose_client(&self) {
         self.input_closed.cancelled().await;
-        tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+        tokio::time::sleep(GRACE_AFTER_INPUT).await;
     }
 }
 
-/// Notices the end of input, which would otherwise leave a long read running and billing for nobody.
+fn to_tool(tool: Definition) -> Tool {
+    Tool::new(
+        tool.name,
+        tool.description,
+        rmcp::model::object(tool.parameters.to_value()),
+    )
+}
+
+async fn report_progress(mut steps: UnboundedReceiver<Progress>, mcp: &RequestContext<RoleServer>) {
+    let mut throttle = Throttle::default();
+    let mut reported = f64::NEG_INFINITY;
+    while let Some(step) = steps.recv().await {
+        let Some((token, message)) = mcp.meta.get_progress_token().zip(throttle.line_for(step))
+        else {
+            continue;
+        };
+        let mut notice =
+            ProgressNotificationParam::new(token, step.done as f64).with_message(message);
+        // The protocol requires progress to grow, so a download counts as part of the first picture.
+        match step.activity {
+            Activity::DownloadingOcr => notice.progress /= (step.total + 1) as f64,
+            Activity::Reading => notice.total = Some(step.total as f64),
+            Activity::ListingFiles => {}
+        }
+        if notice.progress > reported {
+            reported = notice.progress;
+            let _ = mcp.peer.notify_progress(notice).await;
+        }
+    }
+}
+
+/// A form with a box to tick, so that accepting every form unseen allows nothing.
+#[derive(Deserialize, JsonSchema)]
+struct Confirmation {
+    /// Allow it
+    allow: bool,
+}
+rmcp::elicit_safe!(Confirmation);
+
+#[async_trait]
+impl User for Peer<RoleServer> {
+    async fn confirms(&self, question: &str) -> bool {
+        let answer = self
+            .elicit_with_timeout(question, Some(TIME_TO_CONFIRM))
+            .await;
+        matches!(answer, Ok(Some(Confirmation { allow: true })))
+    }
+}
+
+/// Notices the end of input, or a long read would go on running and billing for nobody.
 struct WatchedInput {
     stdin: Stdin,
     closed: CancellationToken,

@@ -2,8 +2,8 @@
 
 use std::{
     fs::{self, File, OpenOptions},
-    io::{self, Write},
-    path::Path,
+    io,
+    path::{Path, PathBuf},
     process::Command,
 };
 
@@ -23,26 +23,12 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     options.create(true).read(true).append(true).open(path)
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Durability {
-    /// The user's own data: on the disk before it replaces the old file.
-    Synced,
-    /// Can be made again, so it is not worth waiting for the disk.
-    Disposable,
-}
-
-/// Replaces a file in one step, readable by its owner only. A symlink keeps pointing at the new content.
-pub fn write_atomically(path: &Path, content: &[u8], durability: Durability) -> io::Result<()> {
-    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(Path::new("."));
-    create_private_dir(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(content)?;
-    if durability == Durability::Synced {
-        draft.as_file().sync_all()?;
-    }
-    draft.persist(&path)?;
-    Ok(())
+/// Only Unix names are any bytes; elsewhere what is not UTF-8 is replaced.
+pub fn path_from_bytes(bytes: Vec<u8>) -> PathBuf {
+    #[cfg(unix)]
+    return <std::ffi::OsString as std::os::unix::ffi::OsStringExt>::from_vec(bytes).into();
+    #[cfg(not(unix))]
+    return String::from_utf8_lossy(&bytes).into_owned().into();
 }
 
 /// Lets a child outlive its parent's terminal and escape its Ctrl+C.
@@ -104,10 +90,8 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     {
         use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) = (
-            signal(SignalKind::interrupt())?,
-            signal(SignalKind::terminate())?,
-        );
+        let mut interrupt = signal(SignalKind::interrupt())?;
+        let mut terminate = signal(SignalKind::terminate())?;
         Ok(async move {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
         })

@@ -2,7 +2,8 @@
 
 use std::{cmp::Reverse, fmt};
 
-use serde::Deserialize;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
@@ -30,25 +31,25 @@ const MASK: &str = "***";
 
 /// Replaces every secret in `text`, also where it is JSON- or URL-escaped.
 pub fn mask<'a>(text: &str, secrets: impl IntoIterator<Item = &'a Secret>) -> String {
-    let spellings = |Secret(value): &Secret| {
-        let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
-        [
-            value.clone(),
-            value.escape_default().to_string(),
-            value.replace('/', "\\/"),
-            in_url,
-        ]
-    };
-    let mut spellings: Vec<String> = secrets
-        .into_iter()
-        .flat_map(spellings)
-        .filter(|s| !s.is_empty())
-        .collect();
+    let mut spellings: Vec<String> = secrets.into_iter().flat_map(spellings).collect();
+    spellings.retain(|spelling| !spelling.is_empty());
     // Longest first: one secret may contain another.
     spellings.sort_by_key(|spelling| Reverse(spelling.len()));
-    spellings.iter().fold(text.to_owned(), |text, spelling| {
-        text.replace(spelling, MASK)
-    })
+    let mut masked = text.to_owned();
+    for spelling in &spellings {
+        masked = masked.replace(spelling, MASK);
+    }
+    masked
+}
+
+fn spellings(Secret(value): &Secret) -> [String; 4] {
+    let in_url = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    [
+        value.clone(),
+        value.escape_default().to_string(),
+        value.replace('/', "\\/"),
+        in_url,
+    ]
 }
 
 /// 256 random bits, in hex.
@@ -62,15 +63,21 @@ pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// Whether an `Authorization` header holds the bearer token with this hash, in constant time.
-pub fn bearer_matches(header: Option<&[u8]>, token_sha256: &str) -> bool {
-    let token = header.and_then(|header| header.strip_prefix(b"Bearer "));
-    token.is_some_and(|token| {
-        sha256_hex(token)
-            .as_bytes()
-            .ct_eq(token_sha256.as_bytes())
-            .into()
-    })
+/// The SHA-256 of a value's JSON.
+pub fn digest_of(value: &impl Serialize) -> String {
+    sha256_hex(serde_json::to_vec(value).expect("our own types serialise"))
+}
+
+/// Whether a request carries the bearer token with this hash. Compares in constant time.
+pub fn has_bearer(headers: &HeaderMap, token_sha256: &str) -> bool {
+    let header = headers.get(AUTHORIZATION).map(HeaderValue::as_bytes);
+    let Some(token) = header.and_then(|header| header.strip_prefix(b"Bearer ")) else {
+        return false;
+    };
+    sha256_hex(token)
+        .as_bytes()
+        .ct_eq(token_sha256.as_bytes())
+        .into()
 }
 
 #[cfg(test)]

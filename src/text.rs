@@ -1,27 +1,31 @@
 //! Keeping other people's text inert and short.
 
-use std::{io, path::Path};
+use std::fmt::Write;
 
-/// Drops what a terminal would act on or a reader could not see. Keeps newlines and tabs.
+use serde::Serialize;
+
+/// Whether a terminal would act on a character, or a reader could not see it.
+fn is_unprintable(c: char) -> bool {
+    match c {
+        '\n' | '\t' => false,
+        '\u{200b}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}' => true,
+        c => c.is_control(),
+    }
+}
+
+/// Drops what is unprintable. Keeps line breaks and tabs.
 pub fn printable(text: &str) -> String {
-    let hidden = |c| matches!(c, '\u{200b}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
-    text.chars()
-        .map(|c| {
-            if matches!(c, '\u{2028}' | '\u{2029}') {
-                '\n'
-            } else {
-                c
-            }
-        })
-        .filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || hidden(c)))
-        .collect()
+    let mut text = text.replace(['\u{2028}', '\u{2029}'], "\n");
+    text.retain(|c| !is_unprintable(c));
+    text
 }
 
 /// One printable line of at most `max_chars`, plus an ellipsis if it was cut.
 pub fn one_line(text: &str, max_chars: usize) -> String {
     let line = printable(text).replace(['\n', '\t'], " ");
-    let kept = prefix(line.trim(), max_chars);
-    if kept.len() < line.trim().len() {
+    let line = line.trim();
+    let kept = prefix(line, max_chars);
+    if kept.len() < line.len() {
         format!("{kept}…")
     } else {
         kept.to_owned()
@@ -29,17 +33,27 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
 }
 
 pub fn prefix(text: &str, max_chars: usize) -> &str {
-    text.char_indices()
-        .nth(max_chars)
-        .map_or(text, |(end, _)| &text[..end])
+    match text.char_indices().nth(max_chars) {
+        Some((end, _)) => &text[..end],
+        None => text,
+    }
 }
 
-/// Reads a text file as editors save it: UTF-8, or whatever its byte order mark says.
-pub fn read_file(path: &Path) -> io::Result<String> {
-    Ok(encoding_rs::UTF_8
-        .decode(&std::fs::read(path)?)
-        .0
-        .into_owned())
+/// JSON that is safe to show: whatever is unprintable is escaped, and so nothing is lost.
+pub fn to_json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string(value).expect("our own types serialise");
+    if json.bytes().all(|byte| byte < 0x7f) {
+        return json;
+    }
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unprintable(c) {
+            let _ = write!(escaped, "\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 pub fn is_kana(c: char) -> bool {
@@ -55,22 +69,12 @@ pub fn is_cjk(c: char) -> bool {
     is_han(c) || is_kana(c) || matches!(c, '\u{ac00}'..='\u{d7af}')
 }
 
-/// Matches a whole name against a pattern in which `*` stands for anything.
-pub fn matches_pattern(pattern: &str, name: &str) -> bool {
-    let Some((start, rest)) = pattern.split_once('*') else {
-        return pattern == name;
-    };
-    let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-    let inner = name
-        .strip_prefix(start)
-        .and_then(|name| name.strip_suffix(end));
-    inner
-        .and_then(|inner| {
-            middle
-                .split('*')
-                .try_fold(inner, |left, part| Some(left.split_once(part)?.1))
-        })
-        .is_some()
+/// Whether a whole name matches any of the patterns, in which `*` stands for anything.
+pub fn matches_any(patterns: &[String], name: &str) -> bool {
+    type StarsOnly = wildmatch::WildMatchPattern<'*', '\0'>;
+    patterns
+        .iter()
+        .any(|pattern| StarsOnly::new(pattern).matches(name))
 }
 
 /// The current time in RFC 3339, to the millisecond, so that times sort as text.
@@ -81,4 +85,17 @@ pub fn now() -> String {
 /// `1 image`, `2 images`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_escapes_what_a_terminal_would_act_on_and_reads_back_the_same() {
+        let name = "a\u{9b}31m\u{202e}\u{7f}\u{1b}图.png";
+        let json = to_json(&name);
+        assert_eq!(json, r#""a\u009b31m\u202e\u007f\u001b图.png""#);
+        assert_eq!(serde_json::from_str::<String>(&json).unwrap(), name);
+    }
 }

@@ -226,7 +226,7 @@ async fn a_long_page_is_sliced_between_lines_at_full_size_and_the_rest_is_named(
         .await
         .unwrap();
     assert!(
-        capped.uploads.len() == 10 && capped.notes[1].contains("left out"),
+        capped.uploads.len() == 10 && capped.notes[1].to_string().contains("left out"),
         "{:?}",
         capped.notes
     );
@@ -258,7 +258,9 @@ async fn of_an_animation_the_frame_is_named() {
         .map(|colour| image::Frame::new(RgbaImage::from_pixel(40, 40, Rgba(colour))));
     GifEncoder::new(&mut gif).encode_frames(frames).unwrap();
     let prepared = prepare(gif).await.unwrap();
-    assert!(prepared.notes[0].contains("frame 1") && is_red(opened(&prepared)[0][(0, 0)]));
+    assert!(
+        prepared.notes[0].to_string().contains("frame 1") && is_red(opened(&prepared)[0][(0, 0)])
+    );
     assert!(
         prepare(encoded(red_left_of_blue(), ImageFormat::Gif))
             .await

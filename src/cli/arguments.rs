@@ -2,10 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{
+    Args, Parser, Subcommand,
+    builder::{OsStringValueParser, TypedValueParser},
+};
 
 use crate::{
     daemon::IDLE_LIMIT,
+    library::export::Format,
+    paths::PathText,
     picture::Rect,
     tools::{export, query::Selection, read},
 };
@@ -23,9 +28,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Add pi-vision to Pi, or to another host
+    /// Add pi-vision to Pi, or to another program
     Install(Install),
-    /// Remove pi-vision from Pi or another host; the config and the library stay
+    /// Remove pi-vision from Pi or another program; the config and the library stay
     Uninstall(Install),
     /// Read images and print what they show
     Describe(Describe),
@@ -60,7 +65,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct Install {
     #[command(subcommand)]
-    pub host: Option<OtherHost>,
+    pub integration: Option<Integration>,
     /// For this project only
     #[arg(long, global = true)]
     pub project: bool,
@@ -70,7 +75,7 @@ pub struct Install {
 }
 
 #[derive(Subcommand)]
-pub enum OtherHost {
+pub enum Integration {
     /// A SKILL.md for Claude Code and similar agents
     Skill,
     /// The AstrBot plugin for remote control
@@ -83,7 +88,7 @@ pub enum OtherHost {
 #[derive(Args)]
 pub struct Describe {
     /// Image files; - is standard input
-    #[arg(required = true, value_name = "IMAGE")]
+    #[arg(required = true, value_name = "IMAGE", value_parser = file_name())]
     pub images: Vec<String>,
     /// What to ask of them
     #[arg(short, long, default_value_t, hide_default_value = true)]
@@ -102,7 +107,7 @@ pub struct Describe {
 #[derive(Subcommand)]
 pub enum LibraryCommand {
     /// Read files and folders into the library
-    Read(read::Arguments),
+    Read(Read),
     /// Search the library
     Query {
         #[command(flatten)]
@@ -112,18 +117,21 @@ pub enum LibraryCommand {
         images: bool,
     },
     /// List what has been asked of an image
-    Lookup { image: String },
+    Lookup {
+        #[arg(value_parser = file_name())]
+        image: String,
+    },
     /// Print one answer
     Show {
-        #[arg(value_name = "ID|IMAGE")]
+        #[arg(value_name = "ID|IMAGE", value_parser = file_name())]
         target: String,
-        /// Which of the image's answers, as lookup numbers them
-        #[arg(long, default_value_t)]
-        index: u64,
+        /// Which of the image's answers, as lookup numbers them; by default, its description
+        #[arg(long)]
+        index: Option<u64>,
     },
-    /// Remove one answer, all answers for an image, or everything
+    /// Remove one answer, all that was said of an image or its path, or everything
     Forget {
-        #[arg(value_name = "ID|IMAGE", required_unless_present = "all")]
+        #[arg(value_name = "ID|IMAGE", value_parser = file_name(), required_unless_present = "all")]
         target: Option<String>,
         /// Only this one of the image's answers, as lookup numbers them
         #[arg(long, requires = "target")]
@@ -133,5 +141,70 @@ pub enum LibraryCommand {
         all: bool,
     },
     /// Write answers to a JSON or CSV file
-    Export(export::Arguments),
+    Export(Export),
+}
+
+#[derive(Args)]
+pub struct Read {
+    /// Files and folders, read in this order
+    #[arg(required = true, value_name = "PATH", value_parser = file_name())]
+    paths: Vec<String>,
+    /// What to ask of each picture
+    #[arg(short, long)]
+    question: Option<String>,
+    /// Ask again; the old answer stays until the new one arrives
+    #[arg(long)]
+    force: bool,
+    /// Follow up on this answer, for the picture that it was about
+    #[arg(long, value_name = "ID")]
+    previous: Option<String>,
+    /// Send at most this many pictures to the model; needed for more than 2000
+    #[arg(long)]
+    limit: Option<usize>,
+}
+
+impl From<Read> for read::Arguments {
+    fn from(read: Read) -> Self {
+        Self {
+            paths: read.paths,
+            question: read.question,
+            force_reread: read.force,
+            previous_result_id: read.previous,
+            limit: read.limit,
+        }
+    }
+}
+
+#[derive(Args)]
+pub struct Export {
+    #[command(flatten)]
+    selection: Selection,
+    /// By default, what the file's name says, or JSON
+    #[arg(long)]
+    format: Option<Format>,
+    /// - is standard output; by default, vision_export_TIME in this folder
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<String>,
+    /// Replace the file if it exists
+    #[arg(long, visible_alias = "force")]
+    overwrite: bool,
+}
+
+impl From<Export> for export::Arguments {
+    fn from(export: Export) -> Self {
+        Self {
+            selection: export.selection,
+            fmt: export.format,
+            output_path: export.output,
+            overwrite: export.overwrite,
+        }
+    }
+}
+
+/// A name that is not UTF-8 goes on as a `file:` URL.
+fn file_name() -> impl TypedValueParser<Value = String> {
+    OsStringValueParser::new().try_map(|name| match name.into_string() {
+        Ok(name) => Ok(name),
+        Err(name) => std::path::absolute(name).map(|path| PathText::of(&path).to_string()),
+    })
 }

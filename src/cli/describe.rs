@@ -1,19 +1,18 @@
 //! `pi-vision describe`.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde::Serialize;
 
-use super::{arguments::Describe, terminal::Output};
+use super::{arguments::Describe, terminal::Terminal};
 use crate::{
-    handoff::report::{self, Section},
-    picture::Picture,
-    tools::{
-        Toolbox,
-        analyze::{self, Input, Request},
-    },
+    error::Failure,
+    picture::{Picture, Rect},
+    reading::{Input, Provenance, Reading, Source, report},
+    tools::{Toolbox, analyze},
 };
 
-pub async fn run(toolbox: &Toolbox, arguments: Describe, output: Output) -> Result<bool> {
+/// Returns whether every image was read.
+pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> Result<bool> {
     let Describe {
         images,
         question,
@@ -21,17 +20,17 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, output: Output) -> Resu
         compare,
         force,
     } = arguments;
-    let input = |name: String| match name.as_str() {
-        "-" => Input::Given {
-            name,
-            picture: Picture::read(std::io::stdin().lock(), 0, &toolbox.context.config.limits),
-        },
-        _ => Input::Named(name),
-    };
-    let inputs = images.into_iter().map(input).collect();
-    let (sections, language) = analyze::run(
+    let mut inputs = Vec::new();
+    for name in images {
+        inputs.push(if name == "-" {
+            standard_input(toolbox)
+        } else {
+            analyze::input_named(toolbox, name).await
+        });
+    }
+    let analysis = analyze::run(
         toolbox,
-        Request {
+        analyze::Request {
             inputs,
             question,
             crop,
@@ -40,23 +39,67 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, output: Output) -> Resu
         },
     )
     .await?;
-    output.print(
-        &report::render(&sections, language),
-        json!({"results": sections.iter().map(to_json).collect::<Value>()}),
-    );
-    Ok(sections.iter().all(|section| section.outcome.is_ok()))
+    let results = analysis.readings.iter().map(ReadingJson::of).collect();
+    terminal.print(&analysis.to_output().text, &Results { results });
+    Ok(analysis
+        .readings
+        .iter()
+        .all(|reading| reading.outcome.is_ok()))
 }
 
-fn to_json(section: &Section) -> Value {
-    let (picture, answer) = (section.pictures.first(), section.outcome.as_ref().ok());
-    json!({
-        "source": section.name(),
-        "sha256": picture.map(|picture| &picture.sha256),
-        "size": picture.map(|picture| picture.size),
-        "model": answer.map(|answer| &answer.model),
-        "cached": section.is_cached,
-        "text": answer.map(|answer| &answer.text),
-        "notes": answer.map_or_else(Vec::new, |answer| answer.remarks().collect()),
-        "error": section.outcome.as_ref().err(),
-    })
+fn standard_input(toolbox: &Toolbox) -> Input {
+    let context = &toolbox.context;
+    let picture = Picture::read(std::io::stdin().lock(), 0, &context.config.limits);
+    Input::new(
+        Source::File("-".into()),
+        picture.map(|picture| context.view(picture)),
+    )
+}
+
+#[derive(Serialize)]
+struct Results<'a> {
+    results: Vec<ReadingJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct ReadingJson<'a> {
+    source: String,
+    sha256: Option<&'a str>,
+    size: Option<(u32, u32)>,
+    subjects: Vec<SubjectJson<'a>>,
+    model: Option<&'a str>,
+    cached: bool,
+    text: Option<&'a str>,
+    notes: Vec<String>,
+    error: Option<&'a Failure>,
+}
+
+#[derive(Serialize)]
+struct SubjectJson<'a> {
+    sha256: &'a str,
+    crop: Option<Rect>,
+    page: Option<u32>,
+}
+
+impl<'a> ReadingJson<'a> {
+    fn of(reading: &'a Reading) -> Self {
+        let first = reading.subjects.first();
+        let answer = reading.outcome.as_ref().ok();
+        let subjects = reading.subjects.iter().map(|subject| SubjectJson {
+            sha256: &subject.sha256,
+            crop: subject.crop,
+            page: subject.page,
+        });
+        Self {
+            source: report::name_of(reading),
+            sha256: first.map(|subject| subject.sha256.as_str()),
+            size: first.map(|subject| subject.size),
+            subjects: subjects.collect(),
+            model: answer.map(|answer| answer.model.as_str()),
+            cached: reading.provenance != Provenance::Fresh,
+            text: answer.map(|answer| answer.text.as_str()),
+            notes: reading.remarks(),
+            error: reading.outcome.as_ref().err(),
+        }
+    }
 }

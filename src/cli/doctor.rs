@@ -1,62 +1,82 @@
 //! `pi-vision doctor`.
 
-use anyhow::Result;
-use serde_json::{Value, json};
+use std::sync::Arc;
 
-use super::{setup::shim_folder, terminal::Output};
+use serde::Serialize;
+
+use super::terminal::Terminal;
 use crate::{
-    config::Caller,
+    config::{Caller, Home},
     daemon::client,
-    error::Code,
-    hosts::PI_SHIM,
-    vision::{
+    error::{Code, Failure, Result},
+    integrations::PI_SHIM,
+    reading::{
         Context,
         selftest::{self, Check},
     },
 };
 
-pub async fn run(context: &Context, output: Output) -> Result<bool> {
+#[derive(Serialize)]
+struct Diagnosis<'a> {
+    ok: bool,
+    checks: Vec<CheckJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CheckJson<'a> {
+    name: &'a str,
+    detail: Option<&'a String>,
+    error: Option<&'a Failure>,
+}
+
+/// Returns whether every check passed.
+pub async fn run(context: &Arc<Context>, terminal: Terminal) -> bool {
     let caller = &context.caller;
-    let daemon = client::start(&caller.home)
-        .await
-        .map(|it| format!("version {}, pid {}", it.record.version, it.record.pid));
-    let daemon = Check {
-        name: "daemon".into(),
-        outcome: daemon.map_err(|error| Code::Storage.because(format!("{error:#}"))),
-    };
     let mut checks = vec![
         selftest::check_config(&context.config, &caller.home),
-        check_shim(caller),
-        daemon,
+        Check::new("shim", check_shim(caller)),
+        Check::new("daemon", check_daemon(&caller.home).await),
     ];
-    checks.extend(selftest::check_models(context).await.0);
+    checks.extend(selftest::check_models(context).await);
 
-    let is_well = checks.iter().all(|check| check.outcome.is_ok());
-    let to_json = |Check { name, outcome }: &Check| json!({"name": name, "detail": outcome.as_ref().ok(), "error": outcome.as_ref().err()});
-    let lines: Vec<String> = checks.iter().map(ToString::to_string).collect();
-    output.print(
-        &lines.join("\n"),
-        json!({"ok": is_well, "checks": checks.iter().map(to_json).collect::<Value>()}),
+    let ok = selftest::all_passed(&checks);
+    let as_json = checks.iter().map(|check| CheckJson {
+        name: &check.name,
+        detail: check.outcome.as_ref().ok(),
+        error: check.outcome.as_ref().err(),
+    });
+    terminal.print(
+        &selftest::to_text(&checks),
+        &Diagnosis {
+            ok,
+            checks: as_json.collect(),
+        },
     );
-    Ok(is_well)
+    ok
 }
 
 /// No shim at all is fine: the CLI and MCP need none.
-fn check_shim(caller: &Caller) -> Check {
-    let folders = [true, false].map(|project| shim_folder(caller, project));
-    let outcome = match folders
+fn check_shim(caller: &Caller) -> Result<String> {
+    let folders = [true, false].map(|for_project| caller.extension_dir(for_project));
+    match folders
         .iter()
         .find(|folder| folder.join("index.ts").exists())
     {
         None => Ok("not installed; to use pi-vision in Pi, run `pi-vision install`".into()),
         Some(folder) if PI_SHIM.is_current(folder) => Ok(folder.display().to_string()),
-        Some(folder) => Err(Code::Config.with_fix(
-            format!("{} does not match this binary", folder.display()),
-            "Run `pi-vision install`.",
+        Some(folder) => {
+            let cause = format!("{} does not match this binary", folder.display());
+            Err(Code::Config.with_fix(cause, "Run `pi-vision install`."))
+        }
+    }
+}
+
+async fn check_daemon(home: &Home) -> Result<String> {
+    match client::start(home).await {
+        Ok(running) => Ok(format!(
+            "version {}, pid {}",
+            running.record.version, running.record.pid
         )),
-    };
-    Check {
-        name: "shim".into(),
-        outcome,
+        Err(error) => Err(Code::Storage.because(format!("{error:#}"))),
     }
 }

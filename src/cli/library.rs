@@ -1,165 +1,217 @@
 //! The commands that use the library.
 
-use anyhow::Result;
-use serde_json::json;
+use std::path::PathBuf;
 
-use super::{arguments::LibraryCommand, terminal::Output, with_toolbox};
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{
+    arguments::LibraryCommand,
+    terminal::{DataOutput, Terminal},
+};
 use crate::{
-    config::{Caller, Config},
-    error::Code,
-    library::{Forget, Id},
+    config::Config,
+    error::{Code, Failure},
+    library::{
+        Forget, Id,
+        search::{Filter, Place, Window},
+    },
+    reading::names::Finder,
     text::{count, one_line},
     tools::{
         Toolbox, export,
-        query::{self, DEFAULT_LIMIT, Listing, Selection},
+        query::{self, DEFAULT_LIMIT, Listing},
         read,
     },
 };
 
-pub async fn run(
-    command: LibraryCommand,
-    config: Config,
-    caller: Caller,
-    output: Output,
-) -> Result<bool> {
+const ALL: Window = Window {
+    offset: 0,
+    limit: u64::MAX,
+};
+
+/// With `library` off, what was stored earlier can still be found and forgotten.
+pub fn config_for(command: &LibraryCommand, config: Config) -> Result<Config, Failure> {
     if !config.library && matches!(command, LibraryCommand::Read(_)) {
-        Err(Code::Config.with_fix(
-            "library is false, so what is read could not be kept",
-            "Set it to true, or use describe.",
-        ))?;
+        let cause = "library is false, so what is read could not be kept";
+        return Err(Code::Config.with_fix(cause, "Set it to true, or use describe."));
     }
-    // What was stored earlier can still be found and forgotten.
-    let config = Config {
+    Ok(Config {
         library: true,
         ..config
-    };
-    with_toolbox(config, caller, async |toolbox| {
-        run_with(toolbox, command, output).await
     })
-    .await
 }
 
-async fn run_with(toolbox: &Toolbox, command: LibraryCommand, output: Output) -> Result<bool> {
-    let print = |listing: Listing| output.print(&listing.to_text(), listing.to_json());
+/// Returns whether the command did all that was asked.
+pub async fn run(toolbox: &Toolbox, command: LibraryCommand, terminal: Terminal) -> Result<bool> {
+    let commands = Commands { toolbox, terminal };
     match command {
-        LibraryCommand::Read(arguments) => {
-            let summary = read::run(toolbox, arguments).await?;
-            let problems = read::problems(&summary, usize::MAX);
-            output.warn(&problems);
-            let hint = format!("List them with: pi-vision query --id {}", summary.run_id);
-            output.print(
-                &format!("{}\n{hint}", read::counts(&summary)),
-                json!(summary),
-            );
-            return Ok(problems.is_empty());
-        }
-        LibraryCommand::Query {
-            selection,
-            images: true,
-        } => list_pictures(toolbox, &selection, output).await?,
-        LibraryCommand::Query { selection, .. } => {
-            print(query::run(toolbox, &selection, u64::MAX).await?)
-        }
-        LibraryCommand::Lookup { image } => print(answers_for(toolbox, image, 0, u64::MAX).await?),
-        LibraryCommand::Show { target, index } => {
-            let selection = Selection {
-                result_id: Some(answer_id(toolbox, target, index).await?.to_string()),
-                ..Selection::default()
-            };
-            print(query::run(toolbox, &selection, u64::MAX).await?);
-        }
+        LibraryCommand::Read(arguments) => return commands.read(arguments.into()).await,
         LibraryCommand::Forget { target, index, .. } => {
-            let removed = toolbox
-                .library()
-                .await?
-                .forget(to_forget(toolbox, target, index).await?)
-                .await?;
-            output.print(
-                &format!("Forgot {}.", count(removed, "answer")),
-                json!({"removed": removed}),
-            );
-            return Ok(removed > 0);
+            return commands.forget(target, index).await;
         }
-        LibraryCommand::Export(arguments) => {
-            let done = export::run(toolbox, arguments).await?;
-            let json = json!({"exported": done.0.answers, "rows": done.0.rows, "total": done.0.matching, "path": done.1.to_string_lossy()});
-            output.print(&export::to_text(&done), json);
+        LibraryCommand::Export(arguments) => commands.export(arguments.into()).await?,
+        LibraryCommand::Query { selection, images } => {
+            let window = selection.window(DEFAULT_LIMIT, u64::MAX);
+            if images {
+                commands.list_pictures(window).await?;
+            } else {
+                commands
+                    .list(selection.filter(toolbox).await?, window)
+                    .await?;
+            }
+        }
+        LibraryCommand::Lookup { image } => {
+            commands
+                .list(about(commands.picture_at(&image).await?), ALL)
+                .await?
+        }
+        LibraryCommand::Show { target, index } => {
+            let id = commands.answer_id(&target, index).await?;
+            commands
+                .list(
+                    Filter {
+                        id: Some(id),
+                        ..Filter::default()
+                    },
+                    ALL,
+                )
+                .await?;
         }
     }
     Ok(true)
 }
 
-async fn list_pictures(toolbox: &Toolbox, selection: &Selection, output: Output) -> Result<()> {
-    let (limit, offset) = (
-        selection.limit.unwrap_or(DEFAULT_LIMIT).try_into()?,
-        selection.offset.try_into()?,
-    );
-    let (total, pictures) = toolbox.library().await?.pictures(limit, offset).await?;
-    let mut lines = vec![format!("{}.", count(total as usize, "picture"))];
-    lines.extend(pictures.iter().map(|it| {
-        format!(
-            "{} | {}",
-            count(it.answers as usize, "answer"),
-            one_line(it.path.as_ref().unwrap_or(&it.filename), 400)
-        )
-    }));
-    output.print(
-        &lines.join("\n"),
-        json!({"total": total, "results": pictures}),
-    );
-    Ok(())
-}
-
-/// The answers for the picture that `image` holds now or, if it is gone, for what it held.
-async fn answers_for(toolbox: &Toolbox, image: String, offset: u64, limit: u64) -> Result<Listing> {
-    let sha256 = picture_at(toolbox, &image).await?;
-    Ok(query::of_picture(toolbox, sha256, offset, limit).await?)
-}
-
-async fn picture_at(toolbox: &Toolbox, image: &str) -> Result<String> {
-    let path = toolbox.context.caller.resolve(image);
-    match toolbox.context.open(&path) {
-        Ok(picture) => Ok(picture.sha256().to_owned()),
-        Err(failure) => Ok(toolbox
-            .library()
-            .await?
-            .last_seen_at(path)
-            .await?
-            .ok_or(failure)?),
+fn about(sha256: String) -> Filter {
+    Filter {
+        place: Some(Place::Picture { sha256 }),
+        ..Filter::default()
     }
 }
 
-async fn answer_id(toolbox: &Toolbox, target: String, index: u64) -> Result<Id> {
-    if let Ok(id) = target.parse() {
-        return Ok(id);
-    }
-    let page = answers_for(toolbox, target, index, 1).await?.page;
-    let none = || {
-        Code::BadArgument.with_fix(
-            format!("There is no answer {index}: the image has {}", page.total),
-            "Indices start at 0.",
-        )
-    };
-    Ok(page.results.first().ok_or_else(none)?.result_id.parse()?)
+struct Commands<'a> {
+    toolbox: &'a Toolbox,
+    terminal: Terminal,
 }
 
-async fn to_forget(
-    toolbox: &Toolbox,
-    target: Option<String>,
-    index: Option<u64>,
-) -> Result<Forget> {
-    let Some(target) = target else {
-        return Ok(Forget::Everything);
-    };
-    if index.is_none() && target.parse::<Id>().is_err() {
-        return Ok(Forget::Picture {
-            sha256: picture_at(toolbox, &target).await?,
-        });
+#[derive(Serialize)]
+struct Forgotten {
+    removed: usize,
+}
+
+impl Commands<'_> {
+    async fn read(&self, arguments: read::Arguments) -> Result<bool> {
+        let summary = read::run(self.toolbox, arguments).await?;
+        let problems = read::problems(&summary, usize::MAX);
+        self.terminal.warn(&problems);
+        let hint = format!("List them with: pi-vision query --id {}", summary.run_id);
+        self.terminal
+            .print(&format!("{}\n{hint}", read::counts(&summary)), &summary);
+        Ok(problems.is_empty())
     }
-    match answer_id(toolbox, target, index.unwrap_or_default()).await? {
-        Id::Result(id) => Ok(Forget::Answer(id)),
-        run => Err(Code::BadArgument.because(format!(
-            "{run} is a whole run; name one res_ id or an image"
-        )))?,
+
+    async fn list(&self, filter: Filter, window: Window) -> Result<()> {
+        let listing: Listing = query::run(self.toolbox, filter, window).await?;
+        self.terminal.print(&listing.to_text(), &listing.to_json());
+        Ok(())
+    }
+
+    async fn list_pictures(&self, window: Window) -> Result<()> {
+        let pictures = self.toolbox.library().await?.pictures(window).await?;
+        let mut lines = vec![format!("{}.", count(pictures.total as usize, "picture"))];
+        for picture in &pictures.results {
+            let name = picture
+                .path
+                .as_ref()
+                .map_or(picture.filename.clone(), ToString::to_string);
+            let answers = count(picture.answers as usize, "answer");
+            lines.push(format!("{answers} | {}", one_line(&name, 400)));
+        }
+        self.terminal.print(&lines.join("\n"), &pictures);
+        Ok(())
+    }
+
+    async fn export(&self, arguments: export::Arguments) -> Result<()> {
+        if arguments.output_path.as_deref() == Some("-") {
+            let exported = export::run_into(self.toolbox, arguments, DataOutput).await?;
+            self.terminal.warn(&[export::counts(&exported)]);
+        } else {
+            let written = export::run(self.toolbox, arguments).await?;
+            self.terminal.print(&written.to_text(), &written);
+        }
+        Ok(())
+    }
+
+    async fn forget(&self, target: Option<String>, index: Option<u64>) -> Result<bool> {
+        let mut unreadable = None;
+        let what = match target {
+            None => Forget::Everything,
+            Some(target) if index.is_some() || target.parse::<Id>().is_ok() => {
+                Forget::Answer(self.answer_id(&target, index).await?.of_one_answer()?)
+            }
+            Some(image) => {
+                let path = self.resolve(&image)?;
+                let picture = self.toolbox.context.open(&path);
+                let sha256 = picture
+                    .as_ref()
+                    .ok()
+                    .map(|picture| picture.sha256().to_owned());
+                unreadable = picture.err();
+                Forget::File { path, sha256 }
+            }
+        };
+        let removed = self.toolbox.library().await?.forget(what).await?;
+        if let Some(failure) = unreadable.filter(|_| removed == 0) {
+            return Err(failure.into());
+        }
+        self.terminal.print(
+            &format!("Forgot {}.", count(removed, "answer")),
+            &Forgotten { removed },
+        );
+        Ok(removed > 0)
+    }
+
+    fn resolve(&self, image: &str) -> Result<PathBuf> {
+        Ok(Finder::new(&self.toolbox.context.caller).resolve(image)?)
+    }
+
+    /// The hash of the picture that `image` holds now or, if it is gone, of what it held.
+    async fn picture_at(&self, image: &str) -> Result<String> {
+        let path = self.resolve(image)?;
+        match self.toolbox.context.open(&path) {
+            Ok(picture) => Ok(picture.sha256().to_owned()),
+            Err(failure) => Ok(self
+                .toolbox
+                .library()
+                .await?
+                .last_seen_at(&path)
+                .await?
+                .ok_or(failure)?),
+        }
+    }
+
+    /// `target` is an id, or an image with the index that `lookup` shows.
+    async fn answer_id(&self, target: &str, index: Option<u64>) -> Result<Id> {
+        if let Ok(id) = target.parse() {
+            return Ok(id);
+        }
+        let sha256 = self.picture_at(target).await?;
+        let library = self.toolbox.library().await?;
+        if index.is_none()
+            && let Some(best) = library.best_answer(&sha256).await?
+        {
+            return Ok(best);
+        }
+        let offset = index.unwrap_or(0);
+        let page = library
+            .search(about(sha256), Window { offset, limit: 1 })
+            .await?;
+        let Some(found) = page.results.first() else {
+            let cause = format!("There is no answer {offset}: the image has {}", page.total);
+            return Err(Code::BadArgument
+                .with_fix(cause, "Indices start at 0.")
+                .into());
+        };
+        Ok(found.result_id)
     }
 }

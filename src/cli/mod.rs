@@ -7,68 +7,66 @@ mod library;
 mod setup;
 mod terminal;
 
-use std::{env, process::ExitCode, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, env, process::ExitCode, time::Duration};
 
 use anyhow::{Context as _, Result};
 use arguments::{Arguments, Command};
 use clap::{CommandFactory, Parser};
-use terminal::{Output, with_progress_bar};
+use terminal::Terminal;
 
 use crate::{
     config::{Caller, Config, Home},
     daemon,
     error::{Code, Failure},
-    host::Host,
+    events::Reporter,
     mcp, platform,
+    reading::{Context, Engine},
     tools::Toolbox,
-    vision::{Context, Engine},
 };
 
 const WRONG_USAGE: u8 = 2;
 
 pub fn main() -> ExitCode {
     let Arguments { command, json } = Arguments::parse();
-    let output = Output { json };
-    let outcome = caller().and_then(|caller| {
-        // The TLS library would trust these instead of the system's roots. They travel with each caller instead.
-        platform::unset_variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
-        platform::allow_many_files();
-        platform::reuse_memory();
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .enable_all()
-            .max_blocking_threads(32)
-            .build()?;
-        let outcome = runtime.block_on(run(command, caller, output));
-        // Not waiting for a read of standard input, or for pixel work that nobody wants any more.
-        runtime.shutdown_background();
-        outcome
-    });
-    match outcome {
-        Ok(true) => ExitCode::SUCCESS,
-        Ok(false) => ExitCode::FAILURE,
-        Err(error) => {
-            output.error(&error);
-            let is_usage = error
-                .downcast_ref::<Failure>()
-                .is_some_and(|failure| failure.code == Code::BadArgument);
-            if is_usage {
-                WRONG_USAGE.into()
-            } else {
-                ExitCode::FAILURE
-            }
+    let terminal = Terminal { json };
+    run_to_end(command, terminal).unwrap_or_else(|error| {
+        terminal.error(&error);
+        match error.downcast_ref() {
+            Some(Failure {
+                code: Code::BadArgument,
+                ..
+            }) => WRONG_USAGE.into(),
+            _ => ExitCode::FAILURE,
         }
-    }
+    })
+}
+
+fn run_to_end(command: Command, terminal: Terminal) -> Result<ExitCode> {
+    let caller = caller()?;
+    // The TLS library would trust these instead of the system's roots. They travel with the caller.
+    platform::unset_variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
+    platform::allow_many_files();
+    platform::reuse_memory();
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .max_blocking_threads(32)
+        .build()?;
+    let outcome = runtime.block_on(run(command, caller, terminal));
+    // Not waiting for a read of standard input, or for pixel work that nobody wants any more.
+    runtime.shutdown_background();
+    outcome
 }
 
 fn caller() -> Result<Caller> {
-    let env = env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .collect();
+    let mut variables = BTreeMap::new();
+    for (name, value) in env::vars_os() {
+        variables.extend(name.into_string().ok().zip(value.into_string().ok()));
+    }
     let cwd = env::current_dir().context("The current folder cannot be read")?;
     let caller = Caller {
         home: Home(Default::default()),
         cwd,
-        env,
+        env: variables,
     };
     let agent_dir = match caller.var("PI_CODING_AGENT_DIR") {
         Some(named) => caller.resolve(named),
@@ -83,11 +81,11 @@ fn caller() -> Result<Caller> {
     })
 }
 
-/// `Ok(false)` if the command ran but an image or a check failed.
-async fn run(command: Command, caller: Caller, output: Output) -> Result<bool> {
+async fn run(command: Command, caller: Caller, terminal: Terminal) -> Result<ExitCode> {
+    let mut is_success = true;
     match command {
-        Command::Install(install) => setup::install(install, &caller, output)?,
-        Command::Uninstall(place) => setup::uninstall(place, &caller, output).await?,
+        Command::Install(install) => setup::install(install, &caller, terminal)?,
+        Command::Uninstall(place) => setup::uninstall(place, &caller, terminal).await?,
         Command::Serve { port, idle_seconds } => {
             tracing_subscriber::fmt()
                 .with_writer(std::io::stderr)
@@ -95,49 +93,40 @@ async fn run(command: Command, caller: Caller, output: Output) -> Result<bool> {
                 .init();
             daemon::serve(caller.home, port, Duration::from_secs(idle_seconds)).await?;
         }
-        Command::Start => setup::start(&caller.home, output).await?,
-        Command::Stop => setup::stop(&caller.home, output).await?,
-        Command::Status => return setup::status(&caller.home, output).await,
+        Command::Start => setup::start(&caller.home, terminal).await?,
+        Command::Stop => setup::stop(&caller.home, terminal).await?,
+        Command::Status => is_success = setup::status(&caller.home, terminal).await?,
         Command::Remote(command) => crate::remote::run(command, caller).await?,
         Command::Mcp => mcp::serve(caller).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "pi-vision", &mut script);
-            output.line(&String::from_utf8_lossy(&script));
+            terminal.line(&String::from_utf8_lossy(&script));
         }
         Command::Doctor => {
-            let config = Config::load_or_broken(&caller);
-            return with_toolbox(config, caller, async |toolbox| {
-                doctor::run(&toolbox.context, output).await
-            })
-            .await;
+            let toolbox = toolbox(Config::load_or_broken(&caller), caller);
+            is_success = doctor::run(&toolbox.context, terminal).await;
         }
         Command::Describe(arguments) => {
             let config = Config::load_or_broken(&caller);
-            output.warn(&config.warnings);
-            return with_toolbox(config, caller, async |toolbox| {
-                describe::run(toolbox, arguments, output).await
-            })
-            .await;
+            terminal.warn(&config.warnings);
+            is_success = describe::run(&toolbox(config, caller), arguments, terminal).await?;
         }
         Command::Library(command) => {
-            let config = Config::load(&caller)?;
-            output.warn(&config.warnings);
-            return library::run(command, config, caller, output).await;
+            let config = library::config_for(&command, Config::load(&caller)?)?;
+            terminal.warn(&config.warnings);
+            is_success = library::run(&toolbox(config, caller), command, terminal).await?;
         }
     }
-    Ok(true)
+    Ok(if is_success {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
 }
 
-async fn with_toolbox(
-    config: Config,
-    caller: Caller,
-    work: impl AsyncFnOnce(&Toolbox) -> Result<bool>,
-) -> Result<bool> {
-    let (host, events) = Host::connect(None);
-    let toolbox = Toolbox::outside_pi(
-        Context::new(Engine::new(&caller.home), config, caller, host),
-        Arc::default(),
-    );
-    with_progress_bar(work(&toolbox), events).await
+fn toolbox(config: Config, caller: Caller) -> Toolbox {
+    let engine = Engine::new(&caller.home);
+    let progress = Reporter::new(terminal::draw_progress);
+    Toolbox::new(Context::new(engine, config, caller, progress).into())
 }

@@ -3,139 +3,156 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use serde_json::json;
+use serde::Serialize;
 
 use super::{
-    arguments::{Install, OtherHost},
-    terminal::Output,
+    arguments::{Install, Integration},
+    terminal::Terminal,
 };
 use crate::{
     config::{Caller, Home},
-    daemon::client::{self, Running},
-    hosts::{self, ASTRBOT_PLUGIN, Bundle, PI_SHIM, SKILL},
-    tools,
+    daemon::{
+        Status,
+        client::{self, Running},
+    },
+    integrations::{ASTRBOT_PLUGIN, Bundle, PI_SHIM, SKILL},
+    paths::PathText,
+    pi,
 };
 
-pub fn shim_folder(caller: &Caller, project: bool) -> PathBuf {
-    let base = if project {
-        caller.cwd.join(".pi")
-    } else {
-        caller.home.0.clone()
-    };
-    base.join("extensions").join("vision-handoff")
+/// Each is printed as an object with one field.
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Done {
+    Installed(PathText),
+    Removed(bool),
+    Stopped(bool),
 }
 
-fn destination(install: &Install, caller: &Caller) -> (&'static Bundle, PathBuf) {
-    let (bundle, usual) = match &install.host {
-        None => (&PI_SHIM, shim_folder(caller, install.project)),
-        Some(OtherHost::Skill) => (
-            &SKILL,
-            caller
-                .resolve(if install.project { "." } else { "~" })
+#[derive(Serialize)]
+struct StatusJson<'a> {
+    #[serde(flatten)]
+    status: Option<&'a Status>,
+    running: bool,
+}
+
+impl Install {
+    fn bundle(&self) -> &'static Bundle {
+        match self.integration {
+            None => &PI_SHIM,
+            Some(Integration::Skill) => &SKILL,
+            Some(Integration::Astrbot { .. }) => &ASTRBOT_PLUGIN,
+        }
+    }
+
+    fn folder(&self, caller: &Caller) -> PathBuf {
+        match (&self.into, &self.integration) {
+            (Some(folder), _) => caller.resolve(folder),
+            (None, None) => caller.extension_dir(self.project),
+            (None, Some(Integration::Skill)) => caller
+                .resolve(if self.project { "." } else { "~" })
                 .join(".claude/skills/pi-vision"),
-        ),
-        Some(OtherHost::Astrbot { dir }) => (
-            &ASTRBOT_PLUGIN,
-            caller.resolve(dir).join("astrbot_plugin_pi_vision"),
-        ),
-    };
-    (
-        bundle,
-        install
-            .into
-            .as_ref()
-            .map_or(usual, |folder| caller.resolve(folder)),
-    )
+            (None, Some(Integration::Astrbot { dir })) => {
+                caller.resolve(dir).join("astrbot_plugin_pi_vision")
+            }
+        }
+    }
 }
 
-pub fn install(install: Install, caller: &Caller, output: Output) -> Result<()> {
-    let (bundle, folder) = destination(&install, caller);
-    let next_step = match install.host {
-        None => hosts::install_pi_shim(&folder, tools::definitions())
-            .map(|()| "Start Pi, or run /reload in it, and paste an image."),
-        Some(OtherHost::Skill) => bundle
-            .install(&folder)
-            .map(|()| "The agent finds it when it next starts."),
-        Some(OtherHost::Astrbot { .. }) => bundle
-            .install(&folder)
-            .map(|()| "Restart AstrBot, then set controller_url and controller_bearer."),
-    }?;
-    output.print(
-        &format!("Installed in {}\n{next_step}", folder.display()),
-        json!({"installed": folder.to_string_lossy()}),
-    );
+pub fn install(install: Install, caller: &Caller, terminal: Terminal) -> Result<()> {
+    let folder = install.folder(caller);
+    match install.integration {
+        None => pi::shim::install(&folder)?,
+        Some(_) => install.bundle().install(&folder)?,
+    }
+    let next_step = match install.integration {
+        None => "Start Pi, or run /reload in it, and paste an image.",
+        Some(Integration::Skill) => "The agent finds it when it next starts.",
+        Some(Integration::Astrbot { .. }) => {
+            "Restart AstrBot, then set controller_url and controller_bearer."
+        }
+    };
+    let text = format!("Installed in {}\n{next_step}", folder.display());
+    terminal.print(&text, &Done::Installed(PathText::of(&folder)));
     Ok(())
 }
 
-pub async fn uninstall(install: Install, caller: &Caller, output: Output) -> Result<()> {
-    let (bundle, folder) = destination(&install, caller);
-    let removed = bundle.uninstall(&folder)?;
-    if install.host.is_none()
-        && let Some(running) = Running::find(&caller.home).await
+pub async fn uninstall(install: Install, caller: &Caller, terminal: Terminal) -> Result<()> {
+    let folder = install.folder(caller);
+    let removed = install.bundle().uninstall(&folder)?;
+    if install.integration.is_none()
+        && let Some(running) = Running::find(&caller.home).await?
     {
         running.stop(&caller.home, true).await?;
     }
-    let text = match removed {
-        true => format!(
+    let text = if removed {
+        format!(
             "Removed from {}\nYour config and library in {} were kept.",
             folder.display(),
             caller.home.0.display()
-        ),
-        false => format!("Nothing is installed in {}", folder.display()),
+        )
+    } else {
+        format!("Nothing is installed in {}", folder.display())
     };
-    output.print(&text, json!({"removed": removed}));
+    terminal.print(&text, &Done::Removed(removed));
     Ok(())
 }
 
-pub async fn start(home: &Home, output: Output) -> Result<()> {
+pub async fn start(home: &Home, terminal: Terminal) -> Result<()> {
     let record = client::start(home).await?.record;
-    output.print(
-        &format!(
-            "The daemon is running at {} (pid {}).",
-            record.url, record.pid
-        ),
-        json!(record),
-    );
-    Ok(())
-}
-
-pub async fn stop(home: &Home, output: Output) -> Result<()> {
-    let running = Running::find(home).await;
-    if let Some(running) = &running {
-        running.stop(home, false).await?;
-    }
-    output.print(
-        if running.is_some() {
-            "Stopped."
-        } else {
-            "The daemon is not running."
-        },
-        json!({"stopped": running.is_some()}),
-    );
-    Ok(())
-}
-
-pub async fn status(home: &Home, output: Output) -> Result<bool> {
-    let Some(running) = Running::find(home).await else {
-        output.print(
-            "The daemon is not running. Pi starts it when needed.",
-            json!({"running": false}),
-        );
-        return Ok(false);
-    };
-    let mut status = running.status().await?;
-    status["running"] = true.into();
-    let record = &running.record;
     let text = format!(
-        "The daemon {} is running at {} (pid {}).\nSessions: {}, calls: {}, cache hits: {}, in flight: {}",
-        record.version,
-        record.url,
-        record.pid,
-        status["sessions"],
-        status["usage"]["calls"],
-        status["cacheHits"],
-        status["callsInFlight"],
+        "The daemon is running at {} (pid {}).",
+        record.url, record.pid
     );
-    output.print(&text, status);
-    Ok(true)
+    terminal.print(&text, &record);
+    Ok(())
+}
+
+pub async fn stop(home: &Home, terminal: Terminal) -> Result<()> {
+    match Running::find(home).await? {
+        Some(running) => {
+            running.stop(home, false).await?;
+            terminal.print("Stopped.", &Done::Stopped(true));
+        }
+        None => terminal.print("The daemon is not running.", &Done::Stopped(false)),
+    }
+    Ok(())
+}
+
+/// Returns whether the daemon is running.
+pub async fn status(home: &Home, terminal: Terminal) -> Result<bool> {
+    let status = match Running::find(home).await? {
+        Some(running) => Some(running.status().await?),
+        None => None,
+    };
+    let text = match &status {
+        Some(status) => describe(status),
+        None => "The daemon is not running. Pi starts it when needed.".into(),
+    };
+    let running = status.is_some();
+    terminal.print(
+        &text,
+        &StatusJson {
+            status: status.as_ref(),
+            running,
+        },
+    );
+    Ok(running)
+}
+
+fn describe(status: &Status) -> String {
+    let Status {
+        version,
+        url,
+        pid,
+        sessions,
+        cache_hits,
+        calls_in_flight,
+        ..
+    } = status;
+    format!(
+        "The daemon {version} is running at {url} (pid {pid}).\n\
+         Sessions: {sessions}, calls: {}, cache hits: {cache_hits}, in flight: {calls_in_flight}",
+        status.usage.calls
+    )
 }

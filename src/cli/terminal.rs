@@ -1,32 +1,44 @@
-//! Printing. Whatever is printed has first lost its control characters.
+//! Printing. Nothing that is printed has a character that a terminal would act on.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     sync::LazyLock,
     time::Duration,
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::{
-    error::Failure,
-    host::{Event, Events, attend},
-    text::printable,
+    error::{Code, Failure},
+    events::Progress,
+    text::{printable, to_json},
 };
 
 /// Draws on standard error, and only if that is a terminal.
 static BAR: LazyLock<ProgressBar> = LazyLock::new(ProgressBar::no_length);
 
 #[derive(Clone, Copy)]
-pub struct Output {
+pub struct Terminal {
     pub json: bool,
 }
 
-impl Output {
-    pub fn print(self, text: &str, json: Value) {
+#[derive(Serialize)]
+struct ErrorJson {
+    error: ErrorFields,
+}
+
+#[derive(Serialize)]
+struct ErrorFields {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    code: Option<Code>,
+    message: String,
+}
+
+impl Terminal {
+    pub fn print(self, text: &str, json: &impl Serialize) {
         self.line(&if self.json {
-            json.to_string()
+            to_json(json)
         } else {
             printable(text)
         });
@@ -46,37 +58,65 @@ impl Output {
 
     pub fn error(self, error: &anyhow::Error) {
         BAR.finish_and_clear();
-        self.warn(&[format!("{error:#}")]);
+        let message = format!("{error:#}");
+        self.warn(std::slice::from_ref(&message));
         if self.json {
-            let described = error
-                .downcast_ref::<Failure>()
-                .map_or_else(|| json!({"message": format!("{error:#}")}), |it| json!(it));
-            self.line(&json!({"error": described}).to_string());
+            let error = match error.downcast_ref::<Failure>() {
+                Some(failure) => ErrorFields {
+                    code: Some(failure.code),
+                    message: failure.message.clone(),
+                },
+                None => ErrorFields {
+                    code: None,
+                    message,
+                },
+            };
+            self.line(&to_json(&ErrorJson { error }));
         }
     }
 }
 
-pub async fn with_progress_bar<T>(work: impl Future<Output = T>, mut events: Events) -> T {
-    let draw = |event| {
-        let Event::Progress(progress) = event else {
-            return;
+/// Standard output for data: exact in a pipe, and printable on a terminal.
+pub struct DataOutput;
+
+impl Write for DataOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut out = io::stdout();
+        // A character may be split between two writes, so the rest waits for the next.
+        let whole = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let written = if out.is_terminal() && !whole.is_empty() {
+            out.write_all(printable(whole).as_bytes())
+                .map(|()| whole.len())
+        } else {
+            out.write(bytes)
         };
-        if BAR.is_hidden() || BAR.is_finished() {
-            return;
+        match written {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(bytes.len()),
+            written => written,
         }
-        if BAR.length() != Some(progress.total) {
-            let template = if progress.total > 1 {
-                "{msg} {wide_bar} {eta} left"
-            } else {
-                "{spinner} {msg}"
-            };
-            BAR.set_style(ProgressStyle::with_template(template).expect("a valid template"));
-            BAR.set_length(progress.total);
-            BAR.reset();
-            BAR.enable_steady_tick(Duration::from_millis(120));
-        }
-        BAR.set_position(progress.done);
-        BAR.set_message(progress.to_string());
-    };
-    attend(work, &mut events, draw).await
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        // Every row ends its line, which flushes it.
+        Ok(())
+    }
+}
+
+pub fn draw_progress(progress: Progress) {
+    if BAR.is_hidden() || BAR.is_finished() {
+        return;
+    }
+    if BAR.length() != Some(progress.total) {
+        let template = if progress.total > 1 {
+            "{msg} {wide_bar} {eta} left"
+        } else {
+            "{spinner} {msg}"
+        };
+        BAR.set_style(ProgressStyle::with_template(template).expect("a valid template"));
+        BAR.set_length(progress.total);
+        BAR.reset();
+        BAR.enable_steady_tick(Duration::from_millis(120));
+    }
+    BAR.set_position(progress.done);
+    BAR.set_message(progress.to_string());
 }

@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::error::{Code, Result};
+use crate::paths;
 
-/// Pi's agent folder, and our files in it.
+/// The agent folder, and our files in it.
 #[derive(Clone, Debug)]
 pub struct Home(pub PathBuf);
 
@@ -35,10 +35,8 @@ pub struct Caller {
 impl Caller {
     /// A variable's value without surrounding white space. Blank counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
-        self.env
-            .get(name)
-            .map(|value| value.trim())
-            .filter(|value| !value.is_empty())
+        let value = self.env.get(name)?.trim();
+        (!value.is_empty()).then_some(value)
     }
 
     pub fn user_home(&self) -> Option<&Path> {
@@ -47,20 +45,13 @@ impl Caller {
             .map(Path::new)
     }
 
-    /// Refuses a path that, with symlinks resolved, lies outside the caller's folder.
-    pub fn require_inside_cwd(&self, path: &Path) -> Result<()> {
-        let real = |path: &Path| {
-            path.ancestors()
-                .find_map(|existing| dunce::canonicalize(existing).ok())
-        };
-        match real(path).zip(real(&self.cwd)) {
-            Some((path, cwd)) if path.starts_with(&cwd) => Ok(()),
-            _ => Err(Code::PathNotAllowed.because(format!(
-                "{} is outside {}",
-                path.display(),
-                self.cwd.display()
-            ))),
-        }
+    /// The caller's folder, unless that is the user's home or above it, where nothing is a project.
+    pub fn project(&self) -> Option<&Path> {
+        let holds_home = self
+            .user_home()
+            .is_some_and(|home| paths::is_inside(home, &self.cwd));
+        let is_root = self.cwd.parent().is_none();
+        (!holds_home && !is_root).then_some(&self.cwd)
     }
 
     /// The absolute path that the caller means by `path`, which may start with `~`.
@@ -71,14 +62,46 @@ impl Caller {
             _ => self.cwd.join(path),
         };
         // After a symlink, `..` is not the folder that the text suggests, so the disk resolves it.
-        let through_parent = absolute.ancestors().find(|prefix| prefix.ends_with(".."));
-        let resolved = through_parent.and_then(|it| {
-            Some(
-                dunce::canonicalize(it)
-                    .ok()?
-                    .join(absolute.strip_prefix(it).ok()?),
-            )
-        });
-        resolved.unwrap_or(absolute).components().collect()
+        let resolved = match absolute.ancestors().find(|start| start.ends_with("..")) {
+            Some(start) => {
+                let rest = absolute
+                    .strip_prefix(start)
+                    .expect("an ancestor is a prefix");
+                paths::real(start).join(rest)
+            }
+            None => absolute,
+        };
+        resolved.components().collect()
+    }
+
+    /// Where the extension is installed, for all projects or for this one.
+    pub fn extension_dir(&self, for_project: bool) -> PathBuf {
+        let base = if for_project {
+            self.cwd.join(".pi")
+        } else {
+            self.home.0.clone()
+        };
+        base.join("extensions").join("vision-handoff")
+    }
+
+    pub fn remote_config_file(&self) -> PathBuf {
+        self.resolve(
+            self.var("KIPSEL_CONFIG")
+                .unwrap_or("~/.config/kipsel/controller.json"),
+        )
+    }
+
+    /// Whether `path` is one of the files that pi-vision itself runs on.
+    pub fn is_own_state(&self, path: &Path) -> bool {
+        let remote_config = self.remote_config_file();
+        let own = [
+            self.home.config_file(),
+            self.home.state_dir(),
+            self.extension_dir(false),
+            self.extension_dir(true),
+            remote_config.with_extension("state.json"),
+            remote_config,
+        ];
+        own.iter().any(|own| paths::is_inside(path, own))
     }
 }

@@ -140,33 +140,35 @@ impl<'a> Fields<'a> {
         let Some(value) = self.values.get(key).filter(|value| !value.is_null()) else {
             return Ok(Vec::new());
         };
-        let nested = |(index, item): (usize, &'a Value)| {
-            Some(Self {
-                values: item.as_object()?,
+        let invalid = self.wrong(key, "is not valid", "Set it to a list of objects.");
+        let mut entries = Vec::new();
+        for (index, item) in value.as_array().ok_or(invalid.clone())?.iter().enumerate() {
+            entries.push(Self {
+                values: item.as_object().ok_or(invalid.clone())?,
                 prefix: format!("{key}[{index}]."),
                 known: Vec::new(),
                 ..*self
-            })
-        };
-        let entries = value
-            .as_array()
-            .and_then(|items| items.iter().enumerate().map(nested).collect());
-        entries.ok_or_else(|| self.wrong(key, "is not valid", "Set it to a list of objects."))
+            });
+        }
+        Ok(entries)
     }
 
     /// Replaces a whole-value `$NAME` with the caller's variable.
-    pub fn expand(&self, key: &str, value: String) -> Result<String> {
-        let Some(name) = variable_in(&value) else {
-            return Ok(value);
+    pub fn expand(&self, key: &str, value: &str) -> Result<String> {
+        let Some(name) = variable_in(value) else {
+            return Ok(value.to_owned());
         };
-        let unset = || {
-            self.wrong(
-                key,
-                &format!("refers to ${name}, which is not set"),
-                "Export it, then restart Pi.",
-            )
-        };
-        self.caller.var(name).map(str::to_owned).ok_or_else(unset)
+        match self.caller.var(name) {
+            Some(value) => Ok(value.to_owned()),
+            None => {
+                let problem = format!("refers to ${name}, which is not set");
+                Err(self.wrong(key, &problem, "Export it, then restart Pi."))
+            }
+        }
+    }
+
+    pub fn is_overridden(&self, key: &str) -> bool {
+        self.overriding(key).is_some()
     }
 
     pub fn wrong(&self, key: &str, problem: &str, fix: &str) -> Failure {
@@ -177,37 +179,40 @@ impl<'a> Fields<'a> {
         Code::Config.with_fix(format!("{place} {problem}"), fix)
     }
 
+    /// A warning for each key that has not been asked for. `$schema` and `_comment` get none.
     pub fn unknown_keys(&self) -> Vec<String> {
-        let is_unknown = |key: &&String| {
-            !self.known.contains(&key.as_str()) && !key.starts_with(['$', '_', '/'])
-        };
-        let warn = |key: &String| {
-            let distance = |known: &&&str| {
-                strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase())
-            };
-            let meant = self
-                .known
-                .iter()
-                .min_by_key(distance)
-                .filter(|known| distance(known) <= 2);
-            let hint = meant
-                .map(|known| format!(" Did you mean \"{known}\"?"))
-                .unwrap_or_default();
-            format!(
-                "Unknown key \"{}{}\" in {}.{hint}",
-                self.prefix,
-                one_line(key, 40),
-                self.file.path.display()
+        let mut warnings = Vec::new();
+        for key in self.values.keys() {
+            if self.known.contains(&key.as_str()) || key.starts_with(['$', '_', '/']) {
+                continue;
+            }
+            let name = format!("{}{}", self.prefix, one_line(key, 40));
+            let mut warning = format!("Unknown key \"{name}\" in {}.", self.file.path.display());
+            if let Some(meant) = self.known_key_like(key) {
+                warning.push_str(&format!(" Did you mean \"{meant}\"?"));
+            }
+            warnings.push(warning);
+        }
+        warnings
+    }
+
+    fn known_key_like(&self, key: &str) -> Option<&str> {
+        let key = key.to_lowercase();
+        let by_distance = self.known.iter().map(|&known| {
+            (
+                strsim::damerau_levenshtein(&known.to_lowercase(), &key),
+                known,
             )
-        };
-        self.values.keys().filter(is_unknown).map(warn).collect()
+        });
+        let (distance, nearest) = by_distance.min()?;
+        (distance <= 2).then_some(nearest)
     }
 
     fn overriding(&self, key: &str) -> Option<(&'static str, &str)> {
-        let mut variables = OVERRIDES
-            .iter()
-            .filter(|(name, _)| self.prefix.is_empty() && *name == key);
-        variables.find_map(|&(_, variable)| Some((variable, self.caller.var(variable)?)))
+        if !self.prefix.is_empty() {
+            return None;
+        }
+        variables_for(key).find_map(|variable| Some((variable, self.caller.var(variable)?)))
     }
 
     fn read<T>(
@@ -218,15 +223,23 @@ impl<'a> Fields<'a> {
     ) -> Result<Option<T>> {
         self.known.push(key);
         let overriding = self.overriding(key).map(|(_, value)| Value::from(value));
-        let value = overriding
-            .as_ref()
-            .or_else(|| self.values.get(key))
-            .filter(|value| !value.is_null());
-        let invalid = || self.wrong(key, "is not valid", &format!("Set it to {expected}."));
-        value
-            .map(|value| parse(value).ok_or_else(invalid))
-            .transpose()
+        let value = overriding.as_ref().or_else(|| self.values.get(key));
+        let Some(value) = value.filter(|value| !value.is_null()) else {
+            return Ok(None);
+        };
+        match parse(value) {
+            Some(parsed) => Ok(Some(parsed)),
+            None => Err(self.wrong(key, "is not valid", &format!("Set it to {expected}."))),
+        }
     }
+}
+
+/// The variables that override a top-level key.
+pub fn variables_for(key: &str) -> impl Iterator<Item = &'static str> {
+    OVERRIDES
+        .iter()
+        .filter(move |(name, _)| *name == key)
+        .map(|(_, variable)| *variable)
 }
 
 /// Variables are always text, and people quote numbers, so every scalar is read through its text.

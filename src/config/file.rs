@@ -1,14 +1,17 @@
 //! The config file as the user wrote it: unknown keys kept, `$VARIABLES` unexpanded.
 
-use std::{io::ErrorKind, path::PathBuf};
+use std::{
+    io::ErrorKind,
+    path::{Path, PathBuf},
+};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{Home, JsonObject};
 use crate::{
     error::{Code, Failure, Result},
-    platform::{self, Durability},
-    text,
+    files::{self, Durability},
 };
 
 pub struct ConfigFile {
@@ -23,52 +26,30 @@ impl ConfigFile {
 
     /// Reads a JSON object. A missing or blank file is an empty one.
     pub fn read_at(path: PathBuf) -> Result<Self> {
-        let broken =
-            |cause: String, fix| Code::Config.with_fix(format!("{} {cause}", path.display()), fix);
-        let source = match text::read_file(&path) {
-            Err(error)
-                if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                String::new()
+        match read_object(&path) {
+            Ok(values) => Ok(Self { path, values }),
+            Err(Problem { cause, fix }) => {
+                Err(Code::Config.with_fix(format!("{} {cause}", path.display()), fix))
             }
-            other => other.map_err(|error| {
-                broken(format!("cannot be read: {error}"), "Check its permissions.")
-            })?,
-        };
-        let values = match serde_json::from_str(&source) {
-            Ok(Value::Object(values)) => values,
-            _ if source.trim().is_empty() => JsonObject::new(),
-            Ok(_) => {
-                return Err(broken(
-                    "is not a JSON object".into(),
-                    "Put the settings between { and }.",
-                ));
-            }
-            Err(error) => {
-                let fix = "JSON takes straight double quotes, \\\\ for a backslash, no comments and no last comma.";
-                return Err(broken(format!("is not valid JSON: {error}"), fix));
-            }
-        };
-        Ok(Self { path, values })
+        }
     }
 
     /// Sets keys and leaves the rest alone.
-    pub fn update(
-        home: &Home,
-        changes: impl IntoIterator<Item = (&'static str, Value)>,
-    ) -> Result<()> {
+    pub fn update(home: &Home, changes: Vec<(&str, Value)>) -> Result<()> {
         // Only the daemon writes, but for several sessions.
-        static WRITER: std::sync::Mutex<()> = std::sync::Mutex::new(());
+        static WRITER: Mutex<()> = Mutex::new(());
         let _writing = WRITER.lock();
-        let Self { path, mut values } = Self::read(home)?;
-        values.extend(
-            changes
-                .into_iter()
-                .map(|(key, value)| (key.to_owned(), value)),
-        );
-        let source = format!("{:#}\n", Value::Object(values));
-        platform::write_atomically(&path, source.as_bytes(), Durability::Synced)
-            .map_err(|e| Failure::storage(&path, e))
+        let mut file = Self::read(home)?;
+        for (key, value) in changes {
+            file.values.insert(key.to_owned(), value);
+        }
+        file.write()
+    }
+
+    pub fn write(self) -> Result<()> {
+        let source = format!("{:#}\n", Value::Object(self.values));
+        files::write_atomically(&self.path, source.as_bytes(), Durability::Synced)
+            .map_err(|error| Failure::storage(&self.path, error))
     }
 
     /// The variables that values refer to, so that a client can send just those.
@@ -84,6 +65,41 @@ impl ConfigFile {
             }
         }
         names
+    }
+}
+
+struct Problem {
+    cause: String,
+    fix: &'static str,
+}
+
+fn read_object(path: &Path) -> Result<JsonObject, Problem> {
+    let source = match files::read_text(path) {
+        Ok(source) => source,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            String::new()
+        }
+        Err(error) => {
+            return Err(Problem {
+                cause: format!("cannot be read: {error}"),
+                fix: "Check its permissions.",
+            });
+        }
+    };
+    if source.trim().is_empty() {
+        return Ok(JsonObject::new());
+    }
+    match serde_json::from_str(&source) {
+        Ok(Value::Object(values)) => Ok(values),
+        Ok(_) => Err(Problem {
+            cause: "is not a JSON object".into(),
+            fix: "Put the settings between { and }.",
+        }),
+        Err(error) => Err(Problem {
+            cause: format!("is not valid JSON: {error}"),
+            fix: "JSON takes straight double quotes, \\\\ for a backslash, no comments and no \
+                  last comma.",
+        }),
     }
 }
 

@@ -9,8 +9,11 @@ use std::{path::PathBuf, time::Duration};
 
 pub use caller::{Caller, Home};
 use fields::Fields;
+pub use fields::variables_for;
 pub use file::ConfigFile;
-pub use model::{Access, LOCAL_OCR, ModelChoice, Protocol};
+pub use model::{
+    Access, Connection, LOCAL_OCR, ModelChoice, OPENAI_COMPATIBLE, Protocol, TokenField,
+};
 use serde_json::{Map, Value};
 
 use crate::error::{Failure, Result};
@@ -23,6 +26,8 @@ pub struct Config {
     pub enabled: bool,
     /// The main model, then the fallbacks. Never empty. One bad entry leaves the others usable.
     pub models: Vec<ModelChoice>,
+    /// The model at the user's own endpoint, as `provider/id`, even while another is chosen.
+    pub endpoint_model: Option<String>,
     pub timeout: Duration,
     pub max_retries: u32,
     /// `None` lets the endpoint's address decide.
@@ -35,6 +40,8 @@ pub struct Config {
     pub tool_image_allowlist: Vec<String>,
     pub auto_detect_local_paths: bool,
     pub allow_paths_outside_cwd: bool,
+    /// Where a tool may read whole folders without asking, besides the project.
+    pub allowed_folders: Vec<PathBuf>,
     pub cache: CacheSettings,
     pub library: bool,
     pub ocr: OcrSettings,
@@ -83,6 +90,17 @@ pub enum Language {
     Japanese,
 }
 
+impl Language {
+    /// Part of stored keys, so it never changes.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::English => "English",
+            Self::Chinese => "Chinese",
+            Self::Japanese => "Japanese",
+        }
+    }
+}
+
 impl Config {
     pub fn load(caller: &Caller) -> Result<Self> {
         Self::from_file(&ConfigFile::read(&caller.home)?, caller)
@@ -115,11 +133,11 @@ impl Config {
 
     pub fn from_file(file: &ConfigFile, caller: &Caller) -> Result<Self> {
         let mut fields = Fields::top_level(file, caller);
-        let main = ModelChoice::read(&mut fields, None)?;
+        let main = ModelChoice::read_main(&mut fields)?;
         let mut warnings = Vec::new();
         let mut fallbacks = Vec::new();
         for mut entry in fields.objects("fallbacks")? {
-            fallbacks.push(ModelChoice::read(&mut entry, Some(&main))?);
+            fallbacks.push(ModelChoice::read_fallback(&mut entry, &main)?);
             warnings.extend(entry.unknown_keys());
         }
         let limits = Limits::default();
@@ -139,6 +157,7 @@ impl Config {
         Ok(Self {
             enabled: fields.flag("enabled")?.unwrap_or(true),
             models: std::iter::once(main).chain(fallbacks).collect(),
+            endpoint_model: model::read_endpoint_model(&mut fields)?,
             timeout: Duration::from_millis(
                 fields.number("timeout", 1..=3_600_000)?.unwrap_or(120_000),
             ),
@@ -164,6 +183,7 @@ impl Config {
                 .unwrap_or_else(|| vec!["*".into()]),
             auto_detect_local_paths: fields.flag("autoDetectLocalPaths")?.unwrap_or(true),
             allow_paths_outside_cwd: fields.flag("allowPathsOutsideCwd")?.unwrap_or(true),
+            allowed_folders: read_folders(&mut fields, "allowedFolders", caller)?,
             cache: CacheSettings {
                 enabled: fields.flag("cacheEnabled")?.unwrap_or(true),
                 max_entries: fields
@@ -184,6 +204,12 @@ impl Config {
             broken: None,
         })
     }
+}
+
+fn read_folders(fields: &mut Fields, key: &'static str, caller: &Caller) -> Result<Vec<PathBuf>> {
+    let names = fields.list(key)?.unwrap_or_default();
+    let names = names.iter().filter(|name| !name.is_empty());
+    Ok(names.map(|name| caller.resolve(name)).collect())
 }
 
 pub type JsonObject = Map<String, Value>;

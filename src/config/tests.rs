@@ -19,7 +19,7 @@ fn load(file: impl AsRef<[u8]>, env: &[(&str, &str)]) -> Result<Config> {
 
 fn key_of(model: &ModelChoice) -> Option<&str> {
     match &model.access {
-        Ok(Access::Direct { api_key, .. }) => api_key.as_ref().map(|key| key.expose()),
+        Ok(Access::Direct(connection)) => connection.api_key.as_ref().map(|key| key.expose()),
         other => panic!("not a direct model: {other:?}"),
     }
 }
@@ -111,4 +111,75 @@ fn the_example_file_is_valid_and_has_no_unknown_key() {
         (key_of(&config.models[0]), config.warnings.len()),
         (Some("k"), 0)
     );
+}
+
+#[test]
+fn variables_that_name_an_endpoint_win_over_any_provider_in_the_file() {
+    let env = [
+        ("VISION_BASE_URL", "http://localhost:1/v1"),
+        ("VISION_MODEL", "google/gemma-3"),
+    ];
+    for provider in ["local", "pi", "google"] {
+        let file = json!({"provider": provider, "model": "google/gemini"});
+        let model = &load(file.to_string(), &env).unwrap().models[0];
+        assert_eq!(model.label, "openai-compatible/google/gemma-3");
+        assert!(matches!(model.access, Ok(Access::Direct(_))), "{provider}");
+    }
+}
+
+#[test]
+fn an_address_alone_means_the_model_that_was_last_used_there() {
+    let env = [("VISION_BASE_URL", "http://localhost:1/v1")];
+    let file =
+        json!({"provider": "pi", "model": "google/gemini", "endpointModel": "anthropic/mine"});
+    assert_eq!(
+        load(file.to_string(), &env).unwrap().models[0].label,
+        "anthropic/mine"
+    );
+    assert_eq!(
+        load(file.to_string(), &[]).unwrap().models[0].label,
+        "google/gemini"
+    );
+}
+
+#[test]
+fn an_endpoint_without_a_model_is_an_error_and_not_ocr() {
+    let address = [("VISION_BASE_URL", "https://a.test")];
+    let cases = [
+        (json!({"baseUrl": "https://a.test"}), &[][..]),
+        (json!({"provider": "anthropic", "apiKey": "k"}), &[]),
+        (json!({}), &address),
+        (
+            json!({"provider": "pi", "model": "google/gemini"}),
+            &address,
+        ),
+    ];
+    for (file, env) in cases {
+        let message = load(file.to_string(), env).unwrap_err().message;
+        assert!(
+            message.starts_with("\"model\" in ") && message.contains("is missing"),
+            "{file}"
+        );
+    }
+    let explicit = json!({"baseUrl": "https://a.test", "model": "local/ocr"});
+    assert_eq!(
+        load(explicit.to_string(), &[]).unwrap().models[0].label,
+        LOCAL_OCR
+    );
+}
+
+#[test]
+fn the_home_folder_and_those_above_it_are_no_project() {
+    let is_project = |cwd: &str| {
+        let env = [("HOME".into(), "/home/u".into())].into();
+        Caller {
+            home: Home("/a".into()),
+            cwd: cwd.into(),
+            env,
+        }
+        .project()
+        .is_some()
+    };
+    let folders = ["/", "/home", "/home/u", "/home/u/app", "/srv"];
+    assert_eq!(folders.map(is_project), [false, false, false, true, true]);
 }

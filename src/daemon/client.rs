@@ -1,19 +1,27 @@
 //! Finding, starting and stopping the daemon from another process.
 
 use std::{
-    fs,
+    fs, io,
     process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use anyhow::{Context, Result, anyhow, bail};
+use reqwest::{Method, Response};
+use tokio::time::sleep;
 
-pub use super::protocol::Record;
-use super::protocol::lock_file;
-use crate::{config::Home, platform, secret::new_token, text::one_line, vision::loopback_client};
+use super::{
+    record::{Lock, Record},
+    status::{Health, Status},
+};
+use crate::{config::Home, net::loopback_client, platform, secret::new_token, text::one_line};
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(3);
+/// On a busy machine a new process can be slow to reach its lock.
+const PATIENCE_WITH_START: Duration = Duration::from_secs(8);
+const POLL_INTERVAL: Duration = Duration::from_millis(1);
+/// More than one, since a child may lose the race to a daemon that then leaves.
+const MAX_SPAWNS: usize = 3;
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// A daemon that has proved that it holds the token in `daemon.json`.
@@ -23,99 +31,120 @@ pub struct Running {
 }
 
 impl Running {
-    /// `None` also if some other process has taken over a dead daemon's port. That process learns nothing.
-    pub async fn find(home: &Home) -> Option<Self> {
-        let record: Record = serde_json::from_slice(&fs::read(Record::file(home)).ok()?).ok()?;
-        let (client, challenge) = (loopback_client(&record.url)?, new_token());
-        let asking = client
-            .get(format!("{}/healthz?challenge={challenge}", record.url))
-            .timeout(PATIENCE / 2);
-        let health: Value = asking.send().await.ok()?.json().await.ok()?;
-        (health["proof"] == record.proof(&challenge)).then_some(Self { record, client })
+    /// `None` if none runs, and an error if one does but cannot be reached.
+    pub async fn find(home: &Home) -> Result<Option<Self>> {
+        let began = Instant::now();
+        // Without the lock held there is no daemon, whatever answers at the recorded port.
+        while Lock::is_held(home) {
+            if let Some(running) = Self::greet(home).await {
+                return Ok(Some(running));
+            }
+            if began.elapsed() >= PATIENCE {
+                return Err(stuck(home, "does not answer; it may be suspended"));
+            }
+            // It may be starting or stopping, or about to write its record again.
+            sleep(POLL_INTERVAL).await;
+        }
+        Ok(None)
     }
 
-    pub async fn status(&self) -> Result<Value> {
-        self.send(reqwest::Method::GET, "/v1/status").await
+    /// `None` also if another process has the recorded port. That process learns nothing.
+    async fn greet(home: &Home) -> Option<Self> {
+        let record = Record::read(home)?;
+        let client = loopback_client(&record.url)?;
+        let challenge = new_token();
+        let request = client.get(format!("{}/healthz?challenge={challenge}", record.url));
+        let health: Health = request
+            .timeout(PATIENCE)
+            .send()
+            .await
+            .ok()?
+            .json()
+            .await
+            .ok()?;
+        (health.proof? == record.proof(&challenge)).then_some(Self { record, client })
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        Ok(self.send(Method::GET, "/v1/status").await?.json().await?)
     }
 
     /// With `drain`, it finishes the work that it has. Returns once a successor could start.
     pub async fn stop(&self, home: &Home, drain: bool) -> Result<()> {
-        // The daemon may be gone before its reply is; what counts is that it gives up its record.
+        // The daemon may be gone before its reply is; what counts is that it gives up its lock.
         let _ = self
-            .send(reqwest::Method::POST, &format!("/v1/stop?drain={drain}"))
+            .send(Method::POST, &format!("/v1/stop?drain={drain}"))
             .await;
         let asked = Instant::now();
-        while fs::read_to_string(Record::file(home))
-            .is_ok_and(|record| record.contains(&self.record.token))
-        {
+        while Lock::is_held(home) && Lock::holder(home) == Some(self.record.pid) {
             if asked.elapsed() > PATIENCE {
-                bail!(
-                    "The daemon (pid {}) does not stop. End that process.",
-                    self.record.pid
-                );
+                return Err(stuck(home, "does not stop"));
             }
-            tokio::time::sleep(Duration::from_millis(2)).await;
+            sleep(POLL_INTERVAL).await;
         }
         Ok(())
     }
 
-    async fn send(&self, method: reqwest::Method, route: &str) -> Result<Value> {
+    async fn send(&self, method: Method, route: &str) -> Result<Response> {
         let request = self
             .client
-            .request(method, format!("{}{route}", self.record.url))
-            .bearer_auth(&self.record.token);
-        Ok(request
+            .request(method, format!("{}{route}", self.record.url));
+        let response = request
+            .bearer_auth(&self.record.token)
             .timeout(PATIENCE)
             .send()
-            .await?
-            .error_for_status()?
-            .json()
-            .await?)
+            .await?;
+        Ok(response.error_for_status()?)
     }
 }
 
-/// The running daemon or else a new one. An older one is asked to make way; a newer one is left alone.
+fn stuck(home: &Home, problem: &str) -> anyhow::Error {
+    match Lock::holder(home) {
+        Some(pid) => anyhow!("The daemon (pid {pid}) is running but {problem}. End that process."),
+        None => anyhow!("The daemon is running but {problem}. End the process `pi-vision serve`."),
+    }
+}
+
+/// The running daemon or else a new one. An older one is asked to make way; a newer one stays.
 pub async fn start(home: &Home) -> Result<Running> {
-    let ours = Record::new(String::new(), String::new());
-    let began = Instant::now();
-    let mut child: Option<Child> = None;
-    while began.elapsed() < PATIENCE {
-        // Without the lock held there is no daemon, whatever answers at the recorded port.
-        if is_locked(home) {
-            match Running::find(home).await {
-                Some(old) if old.record.is_older_than(&ours) => old.stop(home, true).await?,
-                Some(running) => return Ok(running),
-                None => {}
-            }
-        } else {
-            match child.as_mut().map(Child::try_wait).transpose()? {
-                Some(None) => {}
-                Some(Some(status)) if !status.success() => {
-                    bail!("The daemon did not start: {}", last_logged(home))
-                }
-                // Not tried yet, or it lost the race to one that has since left.
-                _ => {
-                    child = Some(spawn(home).with_context(|| {
-                        format!("Cannot start the daemon in {}", home.state_dir().display())
-                    })?)
-                }
-            }
+    for spawns in 0..=MAX_SPAWNS {
+        match Running::find(home).await? {
+            Some(old) if old.record.is_older_than_this_binary() => old.stop(home, true).await?,
+            Some(running) => return Ok(running),
+            None => {}
         }
-        tokio::time::sleep(Duration::from_millis(1)).await;
+        if spawns < MAX_SPAWNS {
+            let folder = home.state_dir();
+            let stale_pid = Record::read(home).map(|record| record.pid);
+            let child = spawn(home)
+                .with_context(|| format!("Cannot start the daemon in {}", folder.display()))?;
+            until_recorded(home, child, stale_pid).await?;
+        }
+    }
+    bail!("The daemon does not stay: {}", last_logged(home))
+}
+
+/// Returns once the child, or a rival of it, is up.
+async fn until_recorded(home: &Home, mut child: Child, stale_pid: Option<u32>) -> Result<()> {
+    let began = Instant::now();
+    while began.elapsed() < PATIENCE_WITH_START {
+        let is_recorded = Record::read(home).is_some_and(|record| Some(record.pid) != stale_pid);
+        match child.try_wait()? {
+            Some(status) if !status.success() => {
+                bail!("The daemon did not start: {}", last_logged(home))
+            }
+            Some(_) => return Ok(()),
+            None if is_recorded => return Ok(()),
+            None => sleep(POLL_INTERVAL).await,
+        }
     }
     bail!(
-        "The daemon does not answer. End the process named in {}.",
-        Record::file(home).display()
+        "The daemon (pid {}) is slow to start. Try again.",
+        child.id()
     )
 }
 
-/// Looks only once there is a record, since the look itself could make a starting daemon lose the lock.
-fn is_locked(home: &Home) -> bool {
-    Record::file(home).exists()
-        && fs::File::open(lock_file(home)).is_ok_and(|lock| lock.try_lock_shared().is_err())
-}
-
-fn spawn(home: &Home) -> std::io::Result<Child> {
+fn spawn(home: &Home) -> io::Result<Child> {
     platform::create_private_dir(&home.state_dir())?;
     let log_file = home.state("daemon.log");
     if fs::metadata(&log_file).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {

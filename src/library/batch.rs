@@ -1,29 +1,31 @@
-//! Reads many files into the library, committing each answer as it arrives.
+//! Reads many files into the library. Each answer is committed as it arrives.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use futures_util::{StreamExt, stream};
+use futures_util::StreamExt;
 use rayon::prelude::*;
 use serde::Serialize;
-use tokio::sync::Semaphore;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Id, Library, Looked, Reader,
-    store::{self, Sighting},
-    walk::walk,
+    Id, Library, LibraryCache, answers,
+    folders::Listing,
+    runs::{self, Run},
 };
 use crate::{
-    error::{Code, Failure, Result},
-    picture::run_blocking,
-    vision::{Context, Purpose, Question, Usage},
+    error::{Blame, Code, Failure, Result, run_blocking},
+    events::Activity,
+    paths::PathText,
+    reading::{Content, Context, Input, Note, Provenance, Reader, Reading, Reuse, Subject, Task},
+    vision::{Earlier, Question, Usage},
 };
 
 /// Each unread picture is billed, so more than this must be asked for by number.
 pub const MAX_UNASKED: usize = 2000;
-/// Originals in memory at once.
-const IN_FLIGHT_KB: u32 = 128 * 1024;
-/// After this many failures in a row that are not the picture's fault, the rest would only fail too.
+/// After this many failures in a row that are not the picture's own, the rest would only fail too.
 const FAILURES_BEFORE_GIVING_UP: usize = 12;
 
 pub struct Request {
@@ -35,286 +37,297 @@ pub struct Request {
     pub limit: Option<usize>,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub struct Summary {
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub missing: Vec<PathText>,
+    pub failures: Vec<FileFailure>,
+    /// They lead outside the folder that was named.
+    pub links_not_followed: Vec<PathText>,
+    pub run_id: Id,
+    pub usage: Usage,
+}
+
+#[derive(Default, Serialize)]
+pub struct Counts {
     pub total: usize,
     pub read: usize,
     pub cached: usize,
-    /// Of the cached: recompressed or shrunken copies of an earlier picture.
+    /// Of the cached: copies of an earlier picture.
     pub copies: usize,
-    /// Of the read: answers that were cut off, or came from a fallback.
+    /// Answers that were cut off, or came from a fallback.
     pub with_notes: usize,
     pub failed: usize,
     /// Left for a later run, by `limit` or because the model kept failing.
     pub remaining: usize,
     pub ignored: usize,
-    pub missing: Vec<String>,
-    pub failures: Vec<FileFailure>,
-    pub run_id: String,
-    pub usage: Usage,
 }
 
 #[derive(Serialize)]
 pub struct FileFailure {
-    pub path: String,
+    pub path: PathText,
     #[serde(flatten)]
     pub failure: Failure,
 }
 
-/// Files with the same bytes.
-struct Group {
-    sha256: String,
-    kilobytes: u32,
-    sightings: Vec<Sighting>,
-    reader: Arc<Reader>,
+/// The files with the same bytes, of a picture that has no answer yet.
+struct Unread {
+    subject: Subject,
+    last_try: Option<i64>,
 }
 
 pub async fn read(context: &Arc<Context>, library: &Library, request: Request) -> Result<Summary> {
-    let readers = Readers::new(context, library, &request).await?;
+    let question = question(context, library, &request).await?;
+    context.progress.report(Activity::ListingFiles, 0, 0);
+    let lister = context.clone();
+    let listing = run_blocking(move || Ok(Listing::of(&request.paths, &lister))).await?;
+    let files = listing.files.clone();
     let run = library
-        .run(|connection| store::begin_run(connection))
+        .run(|connection| Run::begin(connection, files))
         .await?;
-    let mut summary = Summary {
-        run_id: Id::Run(run).to_string(),
-        ..Summary::default()
-    };
-    context.host.progress("Looking through the files", 0, 0);
-    let groups = group_files(context, request.paths, run, &readers, &mut summary).await?;
-    let mut unread = settle_known(library, groups, &mut summary).await?;
 
+    let run = Arc::new(run);
+    let cache = LibraryCache::new(library.clone(), &context.config).for_run(run.clone());
+    let reuse = if request.force {
+        Reuse::Nothing
+    } else {
+        Reuse::AllThatWouldNotImprove
+    };
+    // Hours of OCR are not what someone who chose a model wants from its outage.
+    let chain = context.chain().await.without_last_resort();
+    let patience = FAILURES_BEFORE_GIVING_UP.max(chain.concurrency());
+    let reader = Reader::new(context, question, Arc::new(cache.clone()), reuse)
+        .await
+        .with_chain(chain);
+    let summary = Summary::of(&listing, run.id);
+    let mut batch = Batch {
+        library,
+        run,
+        reader,
+        summary,
+        patience,
+        failures_in_a_row: 0,
+    };
+
+    let subjects = batch.identify(context, listing.files).await?;
+    let unread = batch.settle_known(subjects, cache).await?;
     if request.limit.is_none() && unread.len() > MAX_UNASKED {
-        let cause = format!(
-            "{} pictures are unread and each is billed; nothing was sent",
-            unread.len()
-        );
         return Err(Code::BadArgument.with_fix(
-            cause,
-            format!("To read more than {MAX_UNASKED}, pass a limit."),
+            format!(
+                "{} pictures are unread and each is billed; nothing was sent",
+                unread.len()
+            ),
+            format!(
+                "Pass a limit. Only the user can pass one over {MAX_UNASKED}, to `pi-vision read`."
+            ),
         ));
     }
-    unread.truncate(request.limit.unwrap_or(MAX_UNASKED));
-    read_unread(context, unread, &mut summary).await;
-    summary.remaining = summary.total - summary.read - summary.cached - summary.failed;
-    Ok(summary)
+    batch
+        .read_up_to(request.limit.unwrap_or(MAX_UNASKED), &unread)
+        .await;
+
+    let counts = &mut batch.summary.counts;
+    counts.remaining = counts.total - counts.read - counts.cached - counts.failed;
+    Ok(batch.summary)
 }
 
-/// The earlier answer goes only with the picture that it was about.
-struct Readers {
-    usual: Arc<Reader>,
-    follow_up: Option<(String, Arc<Reader>)>,
-}
-
-impl Readers {
-    async fn new(context: &Arc<Context>, library: &Library, request: &Request) -> Result<Self> {
-        // Hours of OCR are not what someone who chose a model wants from its outage.
-        let chain = context.chain().await.without_last_resort();
-        let reader = |earlier| {
-            let question = Question::new(
-                &request.question,
-                context.config.language,
-                Purpose::Library { earlier },
-            );
-            Arc::new(Reader::new(
-                context,
-                library,
-                chain.clone(),
-                question,
-                request.force,
-            ))
-        };
-        let earlier = match request.follows_up {
-            None => None,
-            Some(id @ Id::Result(row)) => Some(
-                library
-                    .run(move |it| store::by_id(it, row))
-                    .await?
-                    .ok_or(id.unknown())?,
-            ),
-            Some(run) => {
-                return Err(Code::BadArgument.because(format!(
-                    "{run} is a whole run; a follow-up needs one res_ id"
-                )));
-            }
-        };
-        let follow_up = earlier.map(|stored| {
-            (
-                stored.sha256,
-                reader(Some((stored.question, stored.answer.text))),
-            )
+async fn question(context: &Context, library: &Library, request: &Request) -> Result<Question> {
+    let mut question = Question::new(&request.question, context.config.language);
+    question.wants_summary = true;
+    if let Some(id) = request.follows_up {
+        let row = id.of_one_answer()?;
+        let stored = library
+            .run(move |connection| answers::by_id(connection, row))
+            .await?;
+        let stored = stored.ok_or(id.unknown())?;
+        question.follows_up = Some(Earlier {
+            sha256: stored.sha256,
+            question: stored.question,
+            answer: stored.answer.text,
         });
-        Ok(Self {
-            usual: reader(None),
-            follow_up,
-        })
     }
-
-    fn for_picture(&self, sha256: &str) -> Arc<Reader> {
-        self.follow_up
-            .as_ref()
-            .filter(|(about, _)| about == sha256)
-            .map_or(&self.usual, |(_, reader)| reader)
-            .clone()
-    }
+    Ok(question)
 }
 
-async fn group_files(
-    context: &Arc<Context>,
-    paths: Vec<PathBuf>,
-    run: i64,
-    readers: &Readers,
-    summary: &mut Summary,
-) -> Result<Vec<Group>> {
-    let context = context.clone();
-    let (walk, checked) = run_blocking(move || {
-        let walk = walk(&paths, &context);
-        let check = |path: &PathBuf| {
-            context
-                .open(path)
-                .map(|it| (it.sha256().to_owned(), (it.byte_len() / 1024) as u32))
-        };
-        let checked: Vec<_> = walk.files.par_iter().map(check).collect();
-        Ok((walk, checked))
-    })
-    .await?;
-    summary.total = walk.files.len() + walk.failures.len();
-    summary.ignored = walk.ignored;
-    summary.missing = walk
-        .missing
-        .iter()
-        .map(|path| path.display().to_string())
-        .collect();
-    walk.failures
-        .into_iter()
-        .for_each(|(path, failure)| summary.fail(&path, failure));
-
-    let mut groups: Vec<Group> = Vec::new();
-    let mut places = HashMap::new();
-    for ((position, path), checked) in (0..).zip(walk.files).zip(checked) {
-        match checked {
-            Err(failure) => summary.fail(&path, failure),
-            Ok((sha256, kilobytes)) => {
-                let place = *places.entry(sha256.clone()).or_insert_with(|| {
-                    groups.push(Group {
-                        reader: readers.for_picture(&sha256),
-                        sha256,
-                        kilobytes,
-                        sightings: Vec::new(),
-                    });
-                    groups.len() - 1
-                });
-                groups[place].sightings.push(Sighting {
-                    path,
-                    run_and_position: Some((run, position)),
-                });
-            }
-        }
-    }
-    Ok(groups)
+struct Batch<'a> {
+    library: &'a Library,
+    run: Arc<Run>,
+    reader: Reader,
+    summary: Summary,
+    /// How many failures in a row end the run.
+    patience: usize,
+    failures_in_a_row: usize,
 }
 
-/// Files the groups that have an answer under this run, and returns the others.
-async fn settle_known(
-    library: &Library,
-    groups: Vec<Group>,
-    summary: &mut Summary,
-) -> Result<Vec<Group>> {
-    let settling = library.run(move |connection| {
-        let transaction = connection.transaction()?;
-        let (mut unread, mut cached) = (Vec::new(), 0);
-        for group in groups {
-            match store::find(&transaction, &group.sha256, &group.reader.variant(&[]))?
-                .filter(|stored| group.reader.is_content_with(stored))
-            {
-                Some(stored) => {
-                    store::note_sightings(
-                        &transaction,
-                        stored.id,
-                        &group.sha256,
-                        &group.sightings,
-                    )?;
-                    cached += group.sightings.len();
+impl Batch<'_> {
+    /// One subject for all files with the same bytes, in the order of the first of each.
+    async fn identify(
+        &mut self,
+        context: &Arc<Context>,
+        files: Vec<PathBuf>,
+    ) -> Result<Vec<Subject>> {
+        let context = context.clone();
+        let opening = run_blocking(move || {
+            let opened = files.into_par_iter().map(|path| {
+                let subject = context
+                    .open(&path)
+                    .map(|it| Subject::of(&context.view(it), Vec::new()));
+                (path, subject)
+            });
+            Ok(opened.collect::<Vec<_>>())
+        });
+        let mut subjects = Vec::new();
+        let mut places = HashMap::new();
+        for (path, subject) in opening.await? {
+            match subject {
+                Err(failure) => self.summary.fail(&path, failure),
+                Ok(subject) => {
+                    let place = *places
+                        .entry(subject.sha256.clone())
+                        .or_insert(subjects.len());
+                    if place == subjects.len() {
+                        subjects.push(subject);
+                    }
+                    subjects[place].paths.push(path);
                 }
-                None => unread.push(group),
             }
         }
-        transaction.commit()?;
-        Ok((unread, cached))
+        Ok(subjects)
+    }
+
+    /// Files the pictures that have an answer under this run, all in one transaction. Returns the
+    /// others, those first that no run has tried, so that refusals cannot keep them waiting.
+    async fn settle_known(
+        &mut self,
+        subjects: Vec<Subject>,
+        cache: LibraryCache,
+    ) -> Result<Vec<Unread>> {
+        let files: usize = subjects.iter().map(|subject| subject.paths.len()).sum();
+        let reader = self.reader.clone();
+        let settling = self.library.run(move |connection| {
+            let transaction = connection.transaction()?;
+            let mut unread = Vec::new();
+            for subject in subjects {
+                if !reader.would_reuse(&subject, |query| cache.find_in(&transaction, query))? {
+                    let last_try = runs::last_try(&transaction, &subject.sha256)?;
+                    unread.push(Unread { subject, last_try });
+                }
+            }
+            transaction.commit()?;
+            Ok(unread)
+        });
+        let mut unread = settling.await?;
+        unread.sort_by_key(|picture| picture.last_try);
+        let unread_files: usize = unread.iter().map(|it| it.subject.paths.len()).sum();
+        self.summary.counts.cached = files - unread_files;
+        Ok(unread)
+    }
+
+    /// A picture that turns out to be damaged, or a copy, leaves its place in `limit` to the next.
+    async fn read_up_to(&mut self, mut limit: usize, mut unread: &[Unread]) {
+        while limit > 0 && !unread.is_empty() {
+            let (round, rest) = unread.split_at(limit.min(unread.len()));
+            unread = rest;
+            let mut readings = self.reader.read(round.iter().map(Unread::task).collect());
+            while let Some(reading) = readings.next().await {
+                limit -= usize::from(reading.usage.calls > 0);
+                self.count(&round[reading.position], reading).await;
+                if self.failures_in_a_row >= self.patience {
+                    return;
+                }
+            }
+        }
+    }
+
+    async fn count(&mut self, picture: &Unread, reading: Reading) {
+        let failure = failure_of(&reading);
+        if failure.is_some() || reading.is_second_best() {
+            let run = self.run.clone();
+            let sha256 = picture.subject.sha256.clone();
+            // Without it, the next run only has another order.
+            let _ = self
+                .library
+                .run(move |connection| run.record_try(connection, &sha256))
+                .await;
+        }
+        self.summary.usage += reading.usage;
+        let paths = &picture.subject.paths;
+        if let Some(failure) = failure {
+            // A refusal that names no cause is the picture's own once it has happened twice.
+            let is_repeated = picture.last_try.is_some() && failure.code == Code::HttpError;
+            self.failures_in_a_row += usize::from(failure.blame != Blame::Picture && !is_repeated);
+            paths
+                .iter()
+                .for_each(|path| self.summary.fail(path, failure.clone()));
+            return;
+        }
+        self.failures_in_a_row = 0;
+        let counts = &mut self.summary.counts;
+        let fresh = usize::from(reading.provenance == Provenance::Fresh);
+        counts.read += fresh;
+        counts.cached += paths.len() - fresh;
+        counts.copies += usize::from(reading.provenance == Provenance::Copy);
+        counts.with_notes += usize::from(reading.is_second_best());
+    }
+}
+
+/// An answer that is not in the library is no use to a run.
+fn failure_of(reading: &Reading) -> Option<&Failure> {
+    let unsaved = reading.notes.iter().find_map(|note| match note {
+        Note::NotSaved(failure) => Some(failure),
+        _ => None,
     });
-    let unread;
-    (unread, summary.cached) = settling.await?;
-    Ok(unread)
+    reading.outcome.as_ref().err().or(unsaved)
 }
 
-async fn read_unread(context: &Arc<Context>, unread: Vec<Group>, summary: &mut Summary) {
-    let Some(width) = unread.first().map(|group| group.reader.chain.width()) else {
-        return;
-    };
-    let total = unread.len() as u64;
-    let memory = Arc::new(Semaphore::new(IN_FLIGHT_KB as usize));
-    let spawn = |group: Group| AbortOnDropHandle::new(tokio::spawn(group.read(memory.clone())));
-    // More than the limit, so that the next pictures are prepared while these are answered.
-    let mut results = stream::iter(unread)
-        .map(spawn)
-        .buffer_unordered(width + width.div_ceil(2));
-    let (mut done, mut failures_in_a_row) = (0, 0);
-    context.host.progress("Reading images", done, total);
-    while let Some(Ok((sightings, looked))) = results.next().await {
-        done += 1;
-        context.host.progress("Reading images", done, total);
-        summary.usage += looked.usage;
-        match looked.unsaved.map_or(looked.outcome, Err) {
-            Ok(answer) => {
-                failures_in_a_row = 0;
-                summary.read += usize::from(!looked.is_cached);
-                summary.cached += sightings.len() - usize::from(!looked.is_cached);
-                summary.copies += usize::from(looked.is_copy);
-                summary.with_notes +=
-                    usize::from(answer.is_cut_off || !answer.passed_over.is_empty());
-            }
-            Err(failure) => {
-                let is_the_pictures_fault = matches!(
-                    failure.code,
-                    Code::InvalidImage | Code::ImageTooLarge | Code::FileNotFound
-                );
-                failures_in_a_row += usize::from(!is_the_pictures_fault);
-                sightings
-                    .iter()
-                    .for_each(|sighting| summary.fail(&sighting.path, failure.clone()));
-                if failures_in_a_row >= FAILURES_BEFORE_GIVING_UP.max(width) {
-                    break;
-                }
-            }
-        }
-    }
-}
-
-impl Group {
-    async fn read(self, memory: Arc<Semaphore>) -> (Vec<Sighting>, Looked) {
-        let _held = memory.acquire_many(self.kilobytes.min(IN_FLIGHT_KB)).await;
-        let (context, path) = (self.reader.context.clone(), self.sightings[0].path.clone());
-        let looked =
-            match run_blocking(move || context.open(&path)).await {
-                Ok(picture) if picture.sha256() == self.sha256 => {
-                    self.reader
-                        .ask(
-                            vec![self.reader.context.view(picture)],
-                            self.sightings.clone(),
-                        )
-                        .await
-                }
-                Ok(_) => Looked::of(Err(Code::InvalidImage
-                    .with_fix("The file changed during the run", "Read it again."))),
-                Err(failure) => Looked::of(Err(failure)),
-            };
-        (self.sightings, looked)
+impl Unread {
+    fn task(&self) -> Task {
+        let content = Content::File {
+            expected_sha256: Some(self.subject.sha256.clone()),
+        };
+        vec![Input {
+            sources: Vec::new(),
+            content,
+            paths: self.subject.paths.clone(),
+            crop: None,
+            known_as: None,
+        }]
     }
 }
 
 impl Summary {
-    fn fail(&mut self, path: &std::path::Path, failure: Failure) {
-        self.failed += 1;
+    fn of(listing: &Listing, run: i64) -> Self {
+        let mut summary = Self {
+            counts: Counts {
+                total: listing.files.len() + listing.failures.len(),
+                ignored: listing.ignored,
+                ..Counts::default()
+            },
+            missing: listing
+                .missing
+                .iter()
+                .map(|path| PathText::of(path))
+                .collect(),
+            failures: Vec::new(),
+            links_not_followed: listing
+                .outward_links
+                .iter()
+                .map(|it| PathText::of(it))
+                .collect(),
+            run_id: Id::Run(run),
+            usage: Usage::default(),
+        };
+        for (path, failure) in &listing.failures {
+            summary.fail(path, failure.clone());
+        }
+        summary
+    }
+
+    fn fail(&mut self, path: &Path, failure: Failure) {
+        self.counts.failed += 1;
         self.failures.push(FileFailure {
-            path: path.display().to_string(),
+            path: PathText::of(path),
             failure,
         });
     }

@@ -1,18 +1,25 @@
-//! Streams answers to a JSON or CSV file, one row for each answer and path.
+//! Streams answers as JSON or CSV, one row for each answer and path.
 
 use std::{
-    io::{self, BufWriter, Write},
+    fs::File,
+    io::{self, BufWriter, Read, Write},
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{
-    Error, Library,
-    search::{Filter, Found, Search},
-    store::file_name,
+    Error, Id, Library,
+    search::{Filter, Found, Plan, StoredSubject, Window},
 };
-use crate::error::{Code, Failure, Result};
+use crate::{
+    error::{Code, Failure, Result},
+    files::Draft,
+    paths::PathText,
+    text::{self, printable},
+};
 
 const COLUMNS: [&str; 11] = [
     "result_id",
@@ -27,8 +34,10 @@ const COLUMNS: [&str; 11] = [
     "notes",
     "text",
 ];
+/// Without it, Excel reads UTF-8 as the local code page.
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Format {
     Json,
@@ -37,84 +46,183 @@ pub enum Format {
 
 pub struct Request {
     pub filter: Filter,
-    pub limit: u64,
-    pub offset: u64,
+    pub window: Window,
     pub format: Format,
-    pub file: PathBuf,
-    pub overwrite: bool,
 }
 
+#[derive(Serialize)]
 pub struct Exported {
+    #[serde(rename = "exported")]
     pub answers: u64,
     pub rows: u64,
+    #[serde(rename = "total")]
     pub matching: u64,
+    #[serde(rename = "partial_match")]
     pub is_partial_match: bool,
 }
 
 impl Library {
     /// The file appears whole or not at all.
-    pub async fn export(&self, request: Request) -> Result<Exported> {
-        self.run(move |connection| {
-            let Request {
-                filter,
-                limit,
-                offset,
-                format,
-                file,
-                overwrite,
-            } = request;
-            let taken = || {
-                Code::BadArgument.with_fix(
-                    format!("{} already exists", file.display()),
-                    "Choose another name, or ask to overwrite it.",
-                )
-            };
-            let unwritable = |error: io::Error| {
-                if error.kind() == io::ErrorKind::AlreadyExists {
-                    taken()
-                } else {
-                    Failure::storage(&file, error)
+    pub async fn export_to_file(
+        &self,
+        request: Request,
+        file: PathBuf,
+        replace: bool,
+    ) -> Result<Exported> {
+        self.run(
+            move |connection| match write_file(connection, &request, &file, replace) {
+                Err(Error::Io(error))
+                    if error.kind() == io::ErrorKind::AlreadyExists && file.exists() =>
+                {
+                    Err(already_exists(&file).into())
                 }
-            };
-            if !overwrite && file.exists() {
-                return Err(taken().into());
-            }
-            let folder = file.parent().unwrap_or(Path::new("."));
-            std::fs::create_dir_all(folder).map_err(unwritable)?;
-            let mut draft = tempfile::NamedTempFile::new_in(folder).map_err(unwritable)?;
-
-            let search = Search::plan(connection, &filter)?;
-            let mut exported = Exported {
-                answers: 0,
-                rows: 0,
-                matching: search.total,
-                is_partial_match: search.is_partial_match,
-            };
-            let mut sink = Sink::open(format, BufWriter::new(&mut draft)).map_err(unwritable)?;
-            search.for_each(connection, limit, offset, |found| {
-                exported.answers += 1;
-                let paths = found
-                    .paths
-                    .iter()
-                    .map(|path| Some(path.as_str()))
-                    .chain(found.paths.is_empty().then_some(None));
-                for path in paths {
-                    sink.write(&found, path, exported.rows == 0)
-                        .map_err(unwritable)?;
-                    exported.rows += 1;
-                }
-                Ok(())
-            })?;
-            sink.close().map_err(unwritable)?;
-            let placed = if overwrite {
-                draft.persist(&file)
-            } else {
-                draft.persist_noclobber(&file)
-            };
-            placed.map_err(|refused| unwritable(refused.error))?;
-            Ok::<_, Error>(exported)
-        })
+                Err(Error::Io(error)) => Err(Failure::storage(&file, error).into()),
+                outcome => outcome,
+            },
+        )
         .await
+    }
+
+    pub async fn export_to(
+        &self,
+        request: Request,
+        out: impl Write + Send + 'static,
+    ) -> Result<Exported> {
+        self.run(move |connection| write(connection, &request, out))
+            .await
+    }
+}
+
+pub fn already_exists(file: &Path) -> Failure {
+    Code::BadArgument.with_fix(
+        format!("{} already exists", file.display()),
+        "Choose another name, or ask to overwrite it.",
+    )
+}
+
+/// Whether a file starts as every export of ours does.
+pub fn is_export(file: &Path) -> bool {
+    let header = format!("{BYTE_ORDER_MARK}{}\r\n", COLUMNS.join(","));
+    let mut start = Vec::new();
+    let read = File::open(file).and_then(|it| it.take(header.len() as u64).read_to_end(&mut start));
+    read.is_ok()
+        && (start == header.as_bytes()
+            || start == b"[\n]\n"
+            || start.starts_with(b"[\n{\"result_id\":\"res_"))
+}
+
+fn write_file(
+    connection: &Connection,
+    request: &Request,
+    file: &Path,
+    replace: bool,
+) -> Result<Exported, Error> {
+    std::fs::create_dir_all(file.parent().unwrap_or(file))?;
+    let mut draft = Draft::of(file.to_owned())?;
+    let exported = write(connection, request, draft.file())?;
+    if replace {
+        draft.replace()?
+    } else {
+        draft.create()?
+    }
+    Ok(exported)
+}
+
+fn write(connection: &Connection, request: &Request, out: impl Write) -> Result<Exported, Error> {
+    let plan = Plan::new(connection, &request.filter)?;
+    let mut exported = Exported {
+        answers: 0,
+        rows: 0,
+        matching: plan.total,
+        is_partial_match: plan.is_partial_match,
+    };
+    let mut sink = Sink::open(request.format, BufWriter::new(out))?;
+    plan.for_each(connection, request.window, |found| {
+        exported.answers += 1;
+        let no_path = found.paths.is_empty().then_some(None);
+        for path in found.paths.iter().map(Some).chain(no_path) {
+            sink.write(&ExportRow::of(&found, path), exported.rows == 0)?;
+            exported.rows += 1;
+        }
+        Ok(())
+    })?;
+    sink.close()?;
+    Ok(exported)
+}
+
+#[derive(Serialize)]
+struct ExportRow<'a> {
+    result_id: Id,
+    filename: String,
+    path: Option<&'a PathText>,
+    sha256: &'a str,
+    subjects: Option<&'a [StoredSubject]>,
+    question: &'a str,
+    summary: &'a str,
+    tags: &'a [String],
+    model: &'a str,
+    time: &'a str,
+    notes: &'a [String],
+    text: &'a str,
+    #[serde(skip)]
+    extent: Option<String>,
+}
+
+impl<'a> ExportRow<'a> {
+    fn of(found: &'a Found, path: Option<&'a PathText>) -> Self {
+        Self {
+            result_id: found.result_id,
+            filename: path.map_or_else(|| found.filename.clone(), PathText::file_name),
+            path,
+            sha256: &found.sha256,
+            subjects: found.subjects.as_deref(),
+            question: &found.question,
+            summary: &found.summary,
+            tags: &found.tags,
+            model: &found.model,
+            time: &found.time,
+            notes: &found.notes,
+            text: &found.text,
+            extent: found.extent(),
+        }
+    }
+
+    fn cells(&self) -> [String; COLUMNS.len()] {
+        let extent = self
+            .extent
+            .as_ref()
+            .map(|extent| format!("About: {extent}."));
+        let notes: Vec<&str> = extent
+            .iter()
+            .chain(self.notes)
+            .map(String::as_str)
+            .collect();
+        [
+            self.result_id.to_string(),
+            inert(&self.filename),
+            // Absolute, so no formula; and whole, or it would not open.
+            self.path.map(PathText::to_string).unwrap_or_default(),
+            self.sha256.into(),
+            inert(self.question),
+            inert(self.summary),
+            inert(&self.tags.join(", ")),
+            inert(self.model),
+            self.time.into(),
+            inert(&notes.join(" ")),
+            inert(self.text),
+        ]
+    }
+}
+
+/// An apostrophe makes a spreadsheet take the cell as text.
+fn inert(cell: &str) -> String {
+    const FORMULA_STARTS: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
+    let cell = printable(cell);
+    let could_compute = cell.starts_with('\t') || cell.trim_start().starts_with(FORMULA_STARTS);
+    if could_compute {
+        format!("'{cell}")
+    } else {
+        cell
     }
 }
 
@@ -126,71 +234,34 @@ enum Sink<W: Write> {
 impl<W: Write> Sink<W> {
     fn open(format: Format, mut out: W) -> io::Result<Self> {
         if format == Format::Json {
-            return out.write_all(b"[").map(|()| Self::Json(out));
+            out.write_all(b"[")?;
+            return Ok(Self::Json(out));
         }
-        // Without the mark, Excel reads UTF-8 as the local code page.
-        out.write_all("\u{feff}".as_bytes())?;
+        out.write_all(BYTE_ORDER_MARK.as_bytes())?;
         let mut csv = csv::WriterBuilder::new()
             .terminator(csv::Terminator::CRLF)
             .from_writer(out);
         csv.write_record(COLUMNS)?;
-        Ok(Self::Csv(Box::new(csv)))
+        Ok(Self::Csv(csv.into()))
     }
 
-    fn write(&mut self, found: &Found, path: Option<&str>, is_first: bool) -> io::Result<()> {
-        let Found {
-            result_id,
-            sha256,
-            question,
-            summary,
-            tags,
-            model,
-            time,
-            notes,
-            text,
-            ..
-        } = found;
-        let filename =
-            &path.map_or_else(|| found.filename.clone(), |path| file_name(Path::new(path)));
+    fn write(&mut self, row: &ExportRow, is_first: bool) -> io::Result<()> {
         match self {
             Self::Json(out) => {
-                out.write_all(if is_first { b"\n" } else { b",\n" })?;
-                let row = serde_json::json!({
-                    "result_id": result_id, "filename": filename, "path": path, "sha256": sha256, "question": question,
-                    "summary": summary, "tags": tags, "model": model, "time": time, "notes": notes, "text": text,
-                });
-                Ok(serde_json::to_writer(out, &row)?)
+                let separator = if is_first { "\n" } else { ",\n" };
+                write!(out, "{separator}{}", text::to_json(row))
             }
-            Self::Csv(csv) => {
-                let (path, tags, notes) =
-                    (path.unwrap_or_default(), &tags.join(", "), &notes.join(" "));
-                let cells: [&str; COLUMNS.len()] = [
-                    result_id, filename, path, sha256, question, summary, tags, model, time, notes,
-                    text,
-                ];
-                Ok(csv.write_record(cells.map(inert))?)
-            }
+            Self::Csv(csv) => Ok(csv.write_record(row.cells())?),
         }
     }
 
     fn close(self) -> io::Result<()> {
         match self {
-            Self::Json(mut out) => out.write_all(b"\n]\n").and_then(|()| out.flush()),
+            Self::Json(mut out) => {
+                out.write_all(b"\n]\n")?;
+                out.flush()
+            }
             Self::Csv(mut csv) => csv.flush(),
         }
-    }
-}
-
-/// An apostrophe makes a spreadsheet take the cell as text.
-fn inert(cell: &str) -> String {
-    let cell = crate::text::printable(cell);
-    let could_compute = cell.starts_with('\t')
-        || cell
-            .trim_start()
-            .starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if could_compute {
-        format!("'{cell}")
-    } else {
-        cell
     }
 }

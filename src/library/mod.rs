@@ -1,70 +1,76 @@
-//! Answers kept in SQLite, by picture and question, so that nothing is paid for twice. Holds no image.
+//! Answers kept in SQLite, so that they can be searched and are not paid for twice. Holds no image.
 
+mod answers;
 pub mod batch;
-mod catalogue;
-mod copies;
+mod cache;
+mod claims;
 pub mod export;
-mod reader;
+mod folders;
+mod forget;
+mod id;
+mod runs;
 mod schema;
 pub mod search;
-mod store;
-mod terms;
-mod walk;
+mod sightings;
+mod v1;
+
+#[cfg(test)]
+mod tests;
 
 use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-pub use reader::{Looked, Reader};
-use rusqlite::Connection;
-pub use store::Forget;
+pub use cache::LibraryCache;
+pub use forget::Forget;
+pub use id::Id;
+use parking_lot::Mutex;
+use rusqlite::{Connection, ErrorCode};
 
 use crate::{
     config::Home,
-    error::{Code, Failure, Result},
+    error::{Code, Failure, Result, run_blocking},
 };
 
 #[derive(Clone)]
 pub struct Library {
     connection: Arc<Mutex<Connection>>,
-    file: PathBuf,
+    /// `None` for a library in memory.
+    file: Option<PathBuf>,
 }
 
 impl Library {
     pub async fn open(home: &Home) -> Result<Self> {
         let file = home.state("library.db");
-        let open = move || match schema::open(&file) {
-            Ok(connection) => Ok(Self {
-                connection: Arc::new(Mutex::new(connection)),
-                file,
-            }),
-            Err(error) => Err(error.about(&file)),
-        };
-        tokio::task::spawn_blocking(open)
-            .await
-            .unwrap_or_else(|_| Err(Failure::cancelled()))
+        run_blocking(move || match schema::open(&file) {
+            Ok(connection) => Ok(Self::new(connection, Some(file))),
+            Err(error) => Err(error.about(Some(&file))),
+        })
+        .await
     }
 
     pub fn in_memory() -> Self {
         let mut connection = Connection::open_in_memory().expect("memory for an empty database");
         schema::migrate(&mut connection, schema::MIGRATIONS).expect("the migrations are tested");
+        Self::new(connection, None)
+    }
+
+    fn new(connection: Connection, file: Option<PathBuf>) -> Self {
         Self {
             connection: Arc::new(Mutex::new(connection)),
-            file: ":memory:".into(),
+            file,
         }
     }
 
-    /// Runs `work` off the async threads. Once started it finishes, even if the caller is cancelled.
+    /// Runs `work` off the async threads. Once started it finishes, even if it is cancelled.
     async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce(&mut Connection) -> Result<T, Error> + Send + 'static,
     ) -> Result<T> {
         let Self { connection, file } = self.clone();
-        let task = tokio::task::spawn_blocking(move || {
-            work(&mut connection.lock().unwrap()).map_err(|e| e.about(&file))
-        });
-        task.await.unwrap_or_else(|_| Err(Failure::cancelled()))
+        run_blocking(move || work(&mut connection.lock()).map_err(|it| it.about(file.as_deref())))
+            .await
     }
 }
 
@@ -79,62 +85,23 @@ enum Error {
 }
 
 impl Error {
-    fn about(self, file: &std::path::Path) -> Failure {
-        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-        let cause = format!("The library {} cannot be used: {self}", file.display());
+    fn about(self, file: Option<&Path>) -> Failure {
+        let place = file.unwrap_or(Path::new("in memory")).display();
+        let cause = format!("The library {place} cannot be used: {self}");
         match self {
             Self::Reported(failure) => failure,
-            Self::Sqlite(error)
-                if matches!(
-                    error.sqlite_error_code(),
-                    Some(DatabaseCorrupt | NotADatabase)
-                ) =>
-            {
-                Code::Storage.with_fix(
-                    cause,
-                    "It was left untouched: restore it, or move it away to start afresh.",
-                )
-            }
+            Self::Sqlite(error) if is_damage(&error) => Code::Storage.with_fix(
+                cause,
+                "It was left untouched: restore it, or move it away to start afresh.",
+            ),
             _ => Code::Storage.because(cause),
         }
     }
 }
 
-/// The names by which users and agents know rows: `res_12` is one answer, `run_3` the answers of one read.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Id {
-    Result(i64),
-    Run(i64),
-}
-
-impl std::str::FromStr for Id {
-    type Err = Failure;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let number = |prefix| text.trim().strip_prefix(prefix)?.parse().ok();
-        let id = number("res_")
-            .map(Self::Result)
-            .or(number("run_").map(Self::Run));
-        id.ok_or_else(|| {
-            Code::BadArgument.because(format!(
-                "{:?} is not an id like res_12 or run_3",
-                crate::text::prefix(text, 60)
-            ))
-        })
-    }
-}
-
-impl std::fmt::Display for Id {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Result(number) => write!(f, "res_{number}"),
-            Self::Run(number) => write!(f, "run_{number}"),
-        }
-    }
-}
-
-impl Id {
-    pub fn unknown(self) -> Failure {
-        Code::BadArgument.because(format!("The library has no {self}"))
-    }
+fn is_damage(error: &rusqlite::Error) -> bool {
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    )
 }

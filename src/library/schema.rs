@@ -8,19 +8,23 @@ use super::Error;
 use crate::{error::Code, platform};
 
 /// Append only. The schema version is the number of these that have run.
-pub(super) const MIGRATIONS: &[&str] = &[include_str!("migrations/1_initial.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1_initial.sql"),
+    include_str!("migrations/2_subjects.sql"),
+];
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(super) fn open(file: &Path) -> Result<Connection, Error> {
     platform::create_private_dir(file.parent().unwrap_or(file))?;
     // SQLite fails rather than waits when two processes switch a new file to WAL at once.
     let opening = platform::open_private(&file.with_extension("lock"))?;
     opening.lock()?;
-    // Only if new: closing any handle of the file would drop the locks of this process's other connections.
+    // Only if new: closing any handle of it would drop the locks of our other connections.
     if !file.exists() {
         platform::open_private(file)?;
     }
     let mut connection = Connection::open(file)?;
-    connection.busy_timeout(Duration::from_secs(30))?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
     // Before anything is written.
     pending(&connection, MIGRATIONS)?;
     connection.execute_batch(

@@ -1,12 +1,26 @@
 //! Facts from a file's framing, which decoders do not report.
 
-use image::ImageFormat;
+use std::io::Cursor;
+
+use image::{
+    ImageFormat,
+    codecs::{png::PngDecoder, webp::WebPDecoder},
+};
+
+use super::jpeg;
+
+/// What a file is that holds more than one picture.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Sequence {
+    Animation,
+    Pages,
+}
 
 /// The same PNG or JPEG without its metadata, if every server can decode it as it is.
 pub(super) fn without_metadata(bytes: &[u8], format: ImageFormat) -> Option<Vec<u8>> {
     match format {
         ImageFormat::Png => bare_png(bytes),
-        ImageFormat::Jpeg => bare_jpeg(bytes),
+        ImageFormat::Jpeg => jpeg::without_metadata(bytes),
         _ => None,
     }
 }
@@ -34,77 +48,47 @@ fn bare_png(bytes: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-pub(super) const START_OF_SCAN: u8 = 0xda;
-const END_OF_IMAGE: u8 = 0xd9;
-
-/// A JPEG's segments as (marker, bytes); a scan includes its data. Stops early where the file does.
-pub(super) fn jpeg_segments(bytes: &[u8]) -> impl Iterator<Item = (u8, &[u8])> {
-    let next_marker = |data: &[u8]| {
-        let is_marker = |&at: &usize| {
-            data.get(at + 1)
-                .is_some_and(|next| !matches!(next, 0 | 0xd0..=0xd7 | 0xff))
-        };
-        memchr::memchr_iter(0xff, data).find(is_marker)
+/// `None` for a single picture. Decodes no pixels.
+pub(super) fn sequence(bytes: &[u8], format: ImageFormat) -> Option<Sequence> {
+    let source = Cursor::new(bytes);
+    let is_animated = match format {
+        ImageFormat::Png => PngDecoder::new(source).ok()?.is_apng().ok()?,
+        ImageFormat::WebP => WebPDecoder::new(source).ok()?.has_animation(),
+        ImageFormat::Gif => has_second_gif_frame(bytes),
+        ImageFormat::Tiff => {
+            return (second_tiff_directory(bytes)? != 0).then_some(Sequence::Pages);
+        }
+        _ => false,
     };
-    let mut rest = bytes.get(2..).unwrap_or_default();
-    std::iter::from_fn(move || {
-        rest = &rest[next_marker(rest)?..];
-        let marker = rest[1];
-        if marker == END_OF_IMAGE {
-            return Some((marker, &std::mem::take(&mut rest)[..2]));
-        }
-        let mut length = 2 + usize::from(u16::from_be_bytes(*rest[2..].first_chunk()?));
-        if marker == START_OF_SCAN {
-            length += next_marker(rest.get(length..)?)?;
-        }
-        let (segment, after) = rest.split_at_checked(length)?;
-        rest = after;
-        Some((marker, segment))
-    })
+    is_animated.then_some(Sequence::Animation)
 }
 
-/// JPEG decoders paint a missing end grey instead of failing.
-pub(super) fn is_complete_jpeg(bytes: &[u8]) -> bool {
-    jpeg_segments(bytes).any(|(marker, _)| marker == END_OF_IMAGE)
+fn has_second_gif_frame(bytes: &[u8]) -> bool {
+    let mut options = gif::DecodeOptions::new();
+    options.skip_frame_decoding(true);
+    options
+        .read_info(bytes)
+        .is_ok_and(|decoder| decoder.into_iter().nth(1).is_some())
 }
 
-fn bare_jpeg(bytes: &[u8]) -> Option<Vec<u8>> {
-    const PLAIN_JFIF_LEN: usize = 18;
-    let mut bare = bytes.get(..2)?.to_vec();
-    for (marker, segment) in jpeg_segments(bytes) {
-        match marker {
-            // Frame headers: four components are CMYK.
-            0xc0..=0xc2 if !matches!(segment.get(9), Some(1 | 3)) => return None,
-            // Adobe's segment says how to read the colours.
-            0xee => bare.extend_from_slice(segment),
-            0xe0 if segment.len() == PLAIN_JFIF_LEN => bare.extend_from_slice(segment),
-            0xe0..=0xef | 0xfe => {}
-            _ => bare.extend_from_slice(segment),
-        }
+/// The offset that the first directory links to, which is 0 if it is the last.
+fn second_tiff_directory(bytes: &[u8]) -> Option<usize> {
+    const ENTRY_BYTES: usize = 12;
+    let first = tiff_number(bytes, 4, 4)?;
+    let entries = tiff_number(bytes, first, 2)?;
+    tiff_number(bytes, first + 2 + entries * ENTRY_BYTES, 4)
+}
+
+fn tiff_number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
+    let mut digits = bytes.get(at..)?.get(..width)?.to_vec();
+    if bytes.starts_with(b"II") {
+        digits.reverse();
     }
-    Some(bare)
-}
-
-pub(super) fn is_lossy_webp(bytes: &[u8]) -> bool {
-    memchr::memmem::find(&bytes[..bytes.len().min(8192)], b"VP8L").is_none()
-}
-
-/// Whether a TIFF's first directory links to another.
-pub(super) fn has_second_tiff_page(bytes: &[u8]) -> bool {
-    let number = |at: usize, width: usize| {
-        let digits = bytes.get(at..at.checked_add(width)?)?.iter();
-        let push = |sum: usize, digit: &u8| sum << 8 | usize::from(*digit);
-        Some(if bytes.starts_with(b"II") {
-            digits.rev().fold(0, push)
-        } else {
-            digits.fold(0, push)
-        })
-    };
-    let next_directory = || {
-        let directory = number(4, 4)?;
-        number(directory + 2 + 12 * number(directory, 2)?, 4)
-    };
-    next_directory().is_some_and(|offset| offset != 0)
+    Some(
+        digits
+            .into_iter()
+            .fold(0, |number, digit| number << 8 | usize::from(digit)),
+    )
 }
 
 #[cfg(test)]
@@ -126,7 +110,7 @@ mod tests {
                     bytes[at] = random.choice([0, 1, 0xda, 0xd9, 0xff]).unwrap();
                 }
                 bytes.truncate(random.usize(..bytes.len() * 2));
-                has_second_tiff_page(&bytes);
+                sequence(&bytes, format);
                 assert!(
                     without_metadata(&bytes, format).is_none_or(|bare| bare.len() <= bytes.len())
                 );

@@ -1,11 +1,12 @@
 //! A checked picture as upright, opaque RGB pixels.
 
-use std::io::Cursor;
+use std::{
+    io::Cursor,
+    panic::{self, UnwindSafe},
+};
 
 use image::{
-    AnimationDecoder, DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage,
-    RgbaImage,
-    codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder},
+    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, RgbImage,
     metadata::Orientation,
 };
 use rayon::prelude::*;
@@ -17,7 +18,7 @@ use zune_jpeg::{
     },
 };
 
-use super::{Picture, container};
+use super::{Picture, jpeg, transparency};
 use crate::error::{Code, Failure, Result};
 
 pub(super) struct Decoded {
@@ -26,10 +27,37 @@ pub(super) struct Decoded {
     pub had_transparency: bool,
 }
 
-pub(super) fn decoder(bytes: &[u8], format: ImageFormat) -> Result<impl ImageDecoder> {
-    ImageReader::with_format(Cursor::new(bytes), format)
-        .into_decoder()
-        .map_err(|error| damaged(format, error))
+pub(super) struct Header {
+    /// As stored.
+    pub size: (u32, u32),
+    pub orientation: Orientation,
+    pub decoded_bytes: u64,
+}
+
+pub(super) fn read_header(bytes: &[u8], format: ImageFormat) -> Result<Header> {
+    run_decoder(format, || {
+        let mut decoder = decoder(bytes, format)?;
+        Ok(Header {
+            size: decoder.dimensions(),
+            orientation: decoder.orientation().unwrap_or(Orientation::NoTransforms),
+            decoded_bytes: decoder.total_bytes(),
+        })
+    })
+}
+
+fn decoder(bytes: &[u8], format: ImageFormat) -> ImageResult<impl ImageDecoder> {
+    ImageReader::with_format(Cursor::new(bytes), format).into_decoder()
+}
+
+/// A panic in a decoder is the one kind that a file is to blame for.
+fn run_decoder<T>(
+    format: ImageFormat,
+    decode: impl FnOnce() -> ImageResult<T> + UnwindSafe,
+) -> Result<T> {
+    match panic::catch_unwind(decode) {
+        Ok(outcome) => outcome.map_err(|error| damaged(format, error)),
+        Err(_) => Err(Code::InvalidImage.because("The image could not be decoded")),
+    }
 }
 
 fn damaged(format: ImageFormat, error: ImageError) -> Failure {
@@ -63,163 +91,74 @@ pub(super) fn upright(pixels: RgbImage, orientation: Orientation) -> RgbImage {
     image.into_rgb8()
 }
 
-/// How phones store every portrait photo. In bands that stay in the cache, it is several times `image`'s speed.
+/// How phones store every portrait photo. In bands that stay in the cache, it is several times
+/// `image`'s speed.
 fn turned_clockwise(pixels: &RgbImage) -> RgbImage {
     const BAND: usize = 32;
-    let (width, height) = (pixels.width() as usize, pixels.height() as usize);
+    let width = pixels.width() as usize;
+    let height = pixels.height() as usize;
+    let source = pixels.as_chunks::<3>().0;
     let mut turned = RgbImage::new(pixels.height(), pixels.width());
-    turned
-        .as_chunks_mut::<3>()
-        .0
-        .par_chunks_mut(height * BAND)
-        .enumerate()
-        .for_each(|(band, rows)| {
-            let columns = band * BAND..width.min((band + 1) * BAND);
-            for (x, source) in pixels
-                .as_chunks::<3>()
-                .0
-                .chunks_exact(width)
-                .rev()
-                .enumerate()
-            {
-                source[columns.clone()]
-                    .iter()
-                    .enumerate()
-                    .for_each(|(y, pixel)| rows[y * height + x] = *pixel);
+    let bands = turned.as_chunks_mut::<3>().0.par_chunks_mut(height * BAND);
+    bands.enumerate().for_each(|(index, band)| {
+        let columns = index * BAND..width.min((index + 1) * BAND);
+        for (x, source_row) in source.chunks_exact(width).rev().enumerate() {
+            for (y, pixel) in source_row[columns.clone()].iter().enumerate() {
+                band[y * height + x] = *pixel;
             }
-        });
+        }
+    });
     turned
 }
 
 impl Picture {
     pub(super) fn decode(&self) -> Result<Decoded> {
-        if self.format == ImageFormat::Jpeg && !container::is_complete_jpeg(&self.bytes) {
+        if self.format == ImageFormat::Jpeg && !jpeg::is_complete(&self.bytes) {
             return Err(Code::InvalidImage.because("The JPEG is damaged: its end is missing"));
         }
-        let image = DynamicImage::from_decoder(decoder(&self.bytes, self.format)?);
-        let image = image.map_err(|error| damaged(self.format, error))?;
-        Ok(if image.color().has_alpha() {
-            flatten(image.into_rgba8())
-        } else {
-            Decoded {
-                pixels: image.into_rgb8(),
-                had_transparency: false,
-            }
+        let image = run_decoder(self.format, || {
+            DynamicImage::from_decoder(decoder(&self.bytes, self.format)?)
+        })?;
+        if image.color().has_alpha() {
+            return Ok(transparency::flatten(image.into_rgba8()));
+        }
+        Ok(Decoded {
+            pixels: image.into_rgb8(),
+            had_transparency: false,
         })
     }
 
-    /// May come out at half size, if that still has `edge_px` on its long side: a JPEG is quicker to decode so.
+    /// A JPEG may come out at half size, which is quicker, if its long side still has `edge_px`.
     pub(super) fn decode_for(&self, edge_px: u32) -> Result<Decoded> {
-        let is_large =
-            self.format == ImageFormat::Jpeg && self.size.0.max(self.size.1) / 2 >= edge_px;
-        let halved = || {
-            let options = DecoderOptions::default()
-                .set_strict_mode(false)
-                .jpeg_set_scale(Some(JpegScale::Half));
-            let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&self.bytes[..]), options);
-            let bytes = decoder
-                .decode()
-                .ok()
-                .filter(|_| container::is_complete_jpeg(&self.bytes))?;
-            let (width, height) = decoder
-                .output_dimensions()
-                .filter(|(width, height)| bytes.len() == width * height * 3)?;
-            Some(Decoded {
-                pixels: RgbImage::from_raw(width as u32, height as u32, bytes)?,
+        let is_large = self.size.0.max(self.size.1) / 2 >= edge_px;
+        if self.format == ImageFormat::Jpeg
+            && is_large
+            && let Ok(Some(pixels)) = run_decoder(self.format, || Ok(half_size_jpeg(&self.bytes)))
+        {
+            return Ok(Decoded {
+                pixels,
                 had_transparency: false,
-            })
-        };
-        is_large
-            .then(halved)
-            .flatten()
-            .map_or_else(|| self.decode(), Ok)
+            });
+        }
+        self.decode()
     }
 
     pub(super) fn pixels(&self) -> Result<RgbImage> {
         Ok(upright(self.decode()?.pixels, self.orientation))
     }
-
-    /// Says so if the file has more frames or pages than the one we read.
-    pub(super) fn frames_note(&self) -> Option<&'static str> {
-        let source = Cursor::new(&self.bytes[..]);
-        let is_animated = match self.format {
-            ImageFormat::Png => PngDecoder::new(source)
-                .and_then(|png| png.is_apng())
-                .unwrap_or(false),
-            ImageFormat::WebP => WebPDecoder::new(source).is_ok_and(|webp| webp.has_animation()),
-            ImageFormat::Gif => {
-                GifDecoder::new(source).is_ok_and(|gif| gif.into_frames().nth(1).is_some())
-            }
-            ImageFormat::Tiff if container::has_second_tiff_page(&self.bytes) => {
-                return Some("The file has several pages; only page 1 was read.");
-            }
-            _ => false,
-        };
-        is_animated.then_some("This is an animation; only frame 1 (the first frame) was read.")
-    }
 }
 
-fn flatten(image: RgbaImage) -> Decoded {
-    const CHUNK: usize = 1 << 16;
-    let source = image.as_chunks::<4>().0;
-    let is_opaque = |chunk: &[[u8; 4]]| {
-        chunk
-            .iter()
-            .fold(u32::MAX, |all, pixel| all & u32::from_le_bytes(*pixel))
-            >> 24
-            == 255
-    };
-    let had_transparency = !source.par_chunks(CHUNK).all(is_opaque);
-    let background = if had_transparency {
-        u32::from(contrasting_grey(source))
-    } else {
-        0
-    };
-    let mut pixels = RgbImage::new(image.width(), image.height());
-    pixels
-        .as_chunks_mut::<3>()
-        .0
-        .par_chunks_mut(CHUNK)
-        .zip(source.par_chunks(CHUNK))
-        .for_each(|(flat, source)| {
-            for (flat, &[red, green, blue, alpha]) in flat.iter_mut().zip(source) {
-                let blend = |value: u8| {
-                    ((u32::from(value) * u32::from(alpha)
-                        + background * u32::from(255 - alpha)
-                        + 127)
-                        / 255) as u8
-                };
-                *flat = if alpha == 255 {
-                    [red, green, blue]
-                } else {
-                    [red, green, blue].map(blend)
-                };
-            }
-        });
-    Decoded {
-        pixels,
-        had_transparency,
+fn half_size_jpeg(file: &[u8]) -> Option<RgbImage> {
+    let options = DecoderOptions::default()
+        .set_strict_mode(false)
+        .jpeg_set_scale(Some(JpegScale::Half));
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
+    let bytes = decoder.decode().ok()?;
+    let (width, height) = decoder.output_dimensions()?;
+    if bytes.len() != width * height * 3 || !jpeg::is_complete(file) {
+        return None;
     }
-}
-
-/// The grey that hides the least of what is drawn: white under dark text, black under light, mid-grey under both.
-fn contrasting_grey(pixels: &[[u8; 4]]) -> u8 {
-    const LEGIBLE_CONTRAST: u8 = 90;
-    let mut coverage = [0u64; 256];
-    for &[red, green, blue, alpha] in pixels {
-        coverage[usize::from(luma([red, green, blue]))] += u64::from(alpha);
-    }
-    let hidden_by = |grey: &u8| -> u64 {
-        let shortfall =
-            |level: u8| u64::from(LEGIBLE_CONTRAST.saturating_sub(level.abs_diff(*grey)));
-        (0..=u8::MAX)
-            .map(|level| coverage[usize::from(level)] * shortfall(level))
-            .sum()
-    };
-    [255, 0, 128, 192, 64]
-        .into_iter()
-        .min_by_key(hidden_by)
-        .unwrap_or(u8::MAX)
+    RgbImage::from_raw(width as u32, height as u32, bytes)
 }
 
 pub fn luma([red, green, blue]: [u8; 3]) -> u8 {

@@ -14,54 +14,50 @@ pub async fn describe(first: &View, second: &View) -> Result<Option<String>> {
     if first.picture().size() != second.picture().size() {
         return Ok(None);
     }
-    let (first, second) = (first.clone(), second.clone());
-    let origin = first.crop().map_or((0, 0), |crop| (crop.x, crop.y));
-    let memory = first.memory_needed() + second.memory_needed();
-    let found = workers::with_memory(memory, move || {
+    let crop = first.crop();
+    let memory = first.picture().memory_needed() + second.picture().memory_needed();
+    let first = first.clone();
+    let second = second.clone();
+    let comparing = workers::with_memory(memory, move || {
         Ok(differing_regions(&first.decode()?, &second.decode()?))
-    })
-    .await?;
-    if found.is_empty() {
-        return Ok(Some(
-            "Compared locally: the two pictures are identical, pixel for pixel.".into(),
-        ));
+    });
+    let found: Vec<Rect> = comparing
+        .await?
+        .into_iter()
+        .map(|region| region.in_whole_of(crop))
+        .collect();
+    Ok(Some(to_sentence(&found)))
+}
+
+fn to_sentence(regions: &[Rect]) -> String {
+    if regions.is_empty() {
+        return "Compared locally: the two pictures are identical, pixel for pixel.".into();
     }
-    let placed = |region: &Rect| {
-        Rect {
-            x: region.x + origin.0,
-            y: region.y + origin.1,
-            ..*region
-        }
-        .to_string()
-    };
-    let mut listed: Vec<String> = found.iter().take(MAX_LISTED).map(placed).collect();
-    if let Some(rest) = found.iter().skip(MAX_LISTED).copied().reduce(Rect::union) {
-        listed.push(format!("the others within {}", placed(&rest)));
+    let mut listed: Vec<String> = regions
+        .iter()
+        .take(MAX_LISTED)
+        .map(Rect::to_string)
+        .collect();
+    if let Some(rest) = regions.iter().skip(MAX_LISTED).copied().reduce(Rect::union) {
+        listed.push(format!("the others within {rest}"));
     }
-    let regions = count(found.len(), "region");
-    Ok(Some(format!(
-        "Compared locally: the pixels differ in {regions} (x,y,width,height): {}.",
+    format!(
+        "Compared locally: the pixels differ in {} (x,y,width,height): {}.",
+        count(regions.len(), "region"),
         listed.join("; ")
-    )))
+    )
 }
 
 fn differing_regions(first: &RgbImage, second: &RgbImage) -> Vec<Rect> {
     let columns = first.width().div_ceil(CELL_PX) as usize;
-    let mut cells: Vec<Option<Rect>> =
-        vec![None; columns * first.height().div_ceil(CELL_PX) as usize];
-    for ((x, y, _), _) in first
-        .enumerate_pixels()
-        .zip(second.pixels())
-        .filter(|((.., a), b)| a != b)
-    {
-        let pixel = Rect {
-            x,
-            y,
-            width: 1,
-            height: 1,
-        };
-        let cell = &mut cells[(y / CELL_PX) as usize * columns + (x / CELL_PX) as usize];
-        *cell = Some(cell.map_or(pixel, |bounds| bounds.union(pixel)));
+    let rows = first.height().div_ceil(CELL_PX) as usize;
+    let mut cells: Vec<Option<Rect>> = vec![None; columns * rows];
+    for ((x, y, before), after) in first.enumerate_pixels().zip(second.pixels()) {
+        if before != after {
+            let pixel = Rect::pixel(x, y);
+            let cell = &mut cells[(y / CELL_PX) as usize * columns + (x / CELL_PX) as usize];
+            *cell = Some(cell.unwrap_or(pixel).union(pixel));
+        }
     }
     let mut found = Vec::new();
     regions::for_each_group(

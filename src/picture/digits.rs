@@ -37,19 +37,6 @@ pub fn draw(digits: &str) -> Arc<Picture> {
 
 /// Pen strokes in a box 54 wide and 96 tall.
 fn strokes(digit: char) -> Vec<Vec<Point>> {
-    // Clockwise from three o'clock, in turns.
-    let arc = |(x, y): Point, (across, down): Point, from: f32, to: f32| -> Vec<Point> {
-        let angles = (0..=32).map(|step| (from + (to - from) * step as f32 / 32.0) * TAU);
-        angles
-            .map(|angle| (x + across * angle.cos(), y + down * angle.sin()))
-            .collect()
-    };
-    let six = || {
-        vec![
-            arc((27., 66.), (27., 30.), 0., 1.),
-            arc((34., 58.), (34., 58.), 0.47, 0.81),
-        ]
-    };
     match digit {
         '0' => vec![arc((27., 48.), (27., 48.), 0., 1.)],
         '1' => vec![
@@ -75,35 +62,58 @@ fn strokes(digit: char) -> Vec<Vec<Point>> {
             ]
             .concat(),
         ],
-        '6' => six(),
+        '6' => vec![
+            arc((27., 66.), (27., 30.), 0., 1.),
+            arc((34., 58.), (34., 58.), 0.47, 0.81),
+        ],
         '7' => vec![vec![(0., 0.), (54., 0.), (18., 96.)]],
         '8' => vec![
             arc((27., 22.), (23., 22.), 0., 1.),
             arc((27., 70.), (27., 26.), 0., 1.),
         ],
-        '9' => six()
+        '9' => strokes('6')
             .iter()
-            .map(|stroke| stroke.iter().map(|(x, y)| (54. - x, 96. - y)).collect())
+            .map(|stroke| upside_down(stroke))
             .collect(),
         _ => Vec::new(),
     }
 }
 
+/// Part of an ellipse, clockwise from three o'clock, in turns.
+fn arc(centre: Point, radii: Point, from: f32, to: f32) -> Vec<Point> {
+    let angles = (0..=32).map(|step| (from + (to - from) * step as f32 / 32.0) * TAU);
+    angles
+        .map(|angle| {
+            (
+                centre.0 + radii.0 * angle.cos(),
+                centre.1 + radii.1 * angle.sin(),
+            )
+        })
+        .collect()
+}
+
+fn upside_down(stroke: &[Point]) -> Vec<Point> {
+    stroke.iter().map(|(x, y)| (54. - x, 96. - y)).collect()
+}
+
 fn line(canvas: &mut GrayImage, from: Point, to: Point) {
-    let steps = (to.0 - from.0).hypot(to.1 - from.1).ceil().max(1.0);
-    let reach = STROKE_RADIUS_PX as u32 + 2;
+    let across = to.0 - from.0;
+    let down = to.1 - from.1;
+    let steps = across.hypot(down).ceil().max(1.0);
     for step in 0..=steps as u32 {
         let along = step as f32 / steps;
-        let (pen_x, pen_y) = (
-            from.0 + (to.0 - from.0) * along,
-            from.1 + (to.1 - from.1) * along,
-        );
-        for y in pen_y as u32 - reach..=pen_y as u32 + reach {
-            for x in pen_x as u32 - reach..=pen_x as u32 + reach {
-                let outside =
-                    ((x as f32 - pen_x).hypot(y as f32 - pen_y) - STROKE_RADIUS_PX).clamp(0.0, 1.0);
-                canvas[(x, y)].0[0] = canvas[(x, y)].0[0].min((outside * 255.0) as u8);
-            }
+        dot(canvas, (from.0 + across * along, from.1 + down * along));
+    }
+}
+
+fn dot(canvas: &mut GrayImage, (pen_x, pen_y): Point) {
+    let reach = STROKE_RADIUS_PX as u32 + 2;
+    for y in pen_y as u32 - reach..=pen_y as u32 + reach {
+        for x in pen_x as u32 - reach..=pen_x as u32 + reach {
+            let distance = (x as f32 - pen_x).hypot(y as f32 - pen_y);
+            let outside = (distance - STROKE_RADIUS_PX).clamp(0.0, 1.0);
+            let level = &mut canvas[(x, y)].0[0];
+            *level = (*level).min((outside * 255.0) as u8);
         }
     }
 }

@@ -42,41 +42,62 @@ impl Upload {
 
     pub(super) fn of(pixels: RgbImage) -> Self {
         let pixels = pad(pixels);
-        let size = pixels.dimensions();
+        let (width, height) = pixels.dimensions();
         let detail = share_of_changing_pixels(&pixels);
         let is_drawn = detail <= 0.3;
         // A PNG takes one to three bytes for each pixel that differs from its neighbour.
-        let could_be_small =
-            detail * f64::from(size.0) * f64::from(size.1) * 2.0 <= SMALL_BYTES as f64;
-        let lossless = (is_drawn && could_be_small).then(|| to_png(&pixels));
-        let png = |bytes| Self {
-            mime: "image/png",
-            bytes,
-        };
-        let lossless = match lossless {
-            Some(bytes) if bytes.len() <= SMALL_BYTES => return png(bytes),
-            other => other,
-        };
+        let likely_png_bytes = detail * f64::from(width) * f64::from(height) * 2.0;
+        let mut lossless = None;
+        if is_drawn && likely_png_bytes <= SMALL_BYTES as f64 {
+            let png = Self::png(&pixels);
+            if png.bytes.len() <= SMALL_BYTES {
+                return png;
+            }
+            lossless = Some(png);
+        }
         // Coloured text needs its chroma at full resolution; a photograph does not.
         let chroma = if is_drawn {
             Chroma::Full
         } else {
             Chroma::Halved
         };
+        let Some(lossy) = Self::jpeg_that_fits(&pixels, chroma) else {
+            return Self::of(shrink_to(pixels, width.max(height) * 3 / 4));
+        };
+        lossless
+            .filter(|png| png.bytes.len() <= lossy.bytes.len())
+            .unwrap_or(lossy)
+    }
+
+    fn png(pixels: &RgbImage) -> Self {
+        let mut bytes = Vec::new();
+        PngEncoder::new_with_quality(
+            &mut bytes,
+            CompressionType::Level(2),
+            png::FilterType::NoFilter,
+        )
+        .write_image(
+            pixels,
+            pixels.width(),
+            pixels.height(),
+            image::ExtendedColorType::Rgb8,
+        )
+        .expect("encoding to memory cannot fail");
+        Self {
+            mime: "image/png",
+            bytes,
+        }
+    }
+
+    fn jpeg_that_fits(pixels: &RgbImage, chroma: Chroma) -> Option<Self> {
         let mut attempts = [75, 55, 35]
             .into_iter()
-            .map(|quality| jpeg::encode(&pixels, quality, chroma));
-        match (
-            attempts.find(|bytes| bytes.len() <= MAX_UPLOAD_BYTES),
-            lossless,
-        ) {
-            (Some(lossy), Some(lossless)) if lossless.len() <= lossy.len() => png(lossless),
-            (Some(bytes), _) => Self {
-                mime: "image/jpeg",
-                bytes,
-            },
-            (None, _) => Self::of(shrink_to(pixels, size.0.max(size.1) * 3 / 4)),
-        }
+            .map(|quality| jpeg::encode(pixels, quality, chroma));
+        let bytes = attempts.find(|bytes| bytes.len() <= MAX_UPLOAD_BYTES)?;
+        Some(Self {
+            mime: "image/jpeg",
+            bytes,
+        })
     }
 }
 
@@ -106,43 +127,23 @@ fn share_of_changing_pixels(pixels: &RgbImage) -> f64 {
         .as_raw()
         .chunks_exact(pixels.width() as usize * 3)
         .step_by(13);
-    let pairs = rows.flat_map(|row| row.as_chunks::<3>().0.windows(2));
-    let (same, all) = pairs.fold((0u64, 0u64), |(same, all), pair| {
-        (same + u64::from(pair[0] == pair[1]), all + 1)
-    });
-    1.0 - same as f64 / all as f64
-}
-
-fn to_png(pixels: &RgbImage) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    PngEncoder::new_with_quality(
-        &mut bytes,
-        CompressionType::Level(2),
-        png::FilterType::NoFilter,
-    )
-    .write_image(
-        pixels,
-        pixels.width(),
-        pixels.height(),
-        image::ExtendedColorType::Rgb8,
-    )
-    .expect("encoding to memory cannot fail");
-    bytes
+    let mut pairs = 0_u64;
+    let mut changes = 0_u64;
+    for pair in rows.flat_map(|row| row.as_chunks::<3>().0.windows(2)) {
+        pairs += 1;
+        changes += u64::from(pair[0] != pair[1]);
+    }
+    changes as f64 / pairs as f64
 }
 
 pub(super) fn shrink_to(pixels: RgbImage, max_edge: u32) -> RgbImage {
     let (width, height) = pixels.dimensions();
     let scale = f64::from(max_edge) / f64::from(width.max(height));
-    let scaled = |side: u32| ((f64::from(side) * scale).round() as u32).max(1);
     if scale >= 1.0 {
-        pixels
-    } else {
-        resize(
-            &pixels,
-            (scaled(width), scaled(height)),
-            FilterType::CatmullRom,
-        )
+        return pixels;
     }
+    let size = [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
+    resize(&pixels, size.into(), FilterType::CatmullRom)
 }
 
 pub fn resize(pixels: &RgbImage, (width, height): (u32, u32), filter: FilterType) -> RgbImage {

@@ -28,52 +28,67 @@ pub(super) fn identify(bytes: &[u8]) -> Result<ImageFormat> {
     if let Ok(format @ (Png | Jpeg | WebP | Gif | Bmp | Tiff)) = image::guess_format(bytes) {
         return Ok(format);
     }
-    Err(match foreign_format(&bytes[..bytes.len().min(2048)]) {
-        Some((name, command)) => Code::UnsupportedFormat.with_fix(
-            format!("The file is {name}, which cannot be read"),
-            format!("Convert it first: `{command}`."),
-        ),
-        None => Code::UnsupportedFormat.because("The file is not an image of a known format"),
-    })
+    let head = &bytes[..bytes.len().min(2048)];
+    let Some(foreign) = FOREIGN_FORMATS.iter().find(|format| (format.matches)(head)) else {
+        return Err(Code::UnsupportedFormat.because("The file is not an image of a known format"));
+    };
+    Err(Code::UnsupportedFormat.with_fix(
+        format!("The file is {}, which cannot be read", foreign.name),
+        format!("Convert it first: `{}`.", foreign.conversion),
+    ))
 }
 
-/// A format's name, and a command that makes a PNG of it.
-fn foreign_format(head: &[u8]) -> Option<(&'static str, &'static str)> {
-    let holds =
-        |haystack: &[u8], needle: &str| memchr::memmem::find(haystack, needle.as_bytes()).is_some();
-    let brands = if head.get(4..8) == Some(b"ftyp") {
-        &head[8..head.len().min(64)]
-    } else {
-        &[]
-    };
-    let has_brand = |names: &[&str]| names.iter().any(|name| holds(brands, name));
-    let formats = [
-        (has_brand(&["avif", "avis"]), "AVIF", "magick FILE out.png"),
-        (
-            has_brand(&["heic", "heix", "hevc", "mif1", "msf1"]),
-            "HEIC",
-            "magick FILE out.png",
-        ),
-        (head.starts_with(b"%PDF-"), "PDF", "pdftoppm -png FILE page"),
-        (holds(head, "<svg"), "SVG", "rsvg-convert FILE -o out.png"),
-        (
-            head.starts_with(b"\xff\x0a") || head.get(4..8) == Some(b"JXL "),
-            "JPEG XL",
-            "djxl FILE out.png",
-        ),
-        (
-            head.starts_with(b"\0\0\x01\0"),
-            "ICO",
-            "magick FILE out.png",
-        ),
-        (
-            head.starts_with(b"version https://git-lfs"),
-            "a Git LFS pointer",
-            "git lfs pull",
-        ),
-    ];
-    formats
-        .into_iter()
-        .find(|(matches, ..)| *matches)
-        .map(|(_, name, command)| (name, command))
+struct ForeignFormat {
+    name: &'static str,
+    matches: fn(head: &[u8]) -> bool,
+    /// A command that makes a readable picture of it.
+    conversion: &'static str,
+}
+
+const FOREIGN_FORMATS: [ForeignFormat; 7] = [
+    ForeignFormat {
+        name: "AVIF",
+        matches: |head| has_brand(head, &["avif", "avis"]),
+        conversion: "magick FILE out.png",
+    },
+    ForeignFormat {
+        name: "HEIC",
+        matches: |head| has_brand(head, &["heic", "heix", "hevc", "mif1", "msf1"]),
+        conversion: "magick FILE out.png",
+    },
+    ForeignFormat {
+        name: "PDF",
+        matches: |head| head.starts_with(b"%PDF-"),
+        conversion: "pdftoppm -png FILE page",
+    },
+    ForeignFormat {
+        name: "SVG",
+        matches: |head| contains(head, "<svg"),
+        conversion: "rsvg-convert FILE -o out.png",
+    },
+    ForeignFormat {
+        name: "JPEG XL",
+        matches: |head| head.starts_with(b"\xff\x0a") || head.get(4..8) == Some(b"JXL "),
+        conversion: "djxl FILE out.png",
+    },
+    ForeignFormat {
+        name: "ICO",
+        matches: |head| head.starts_with(b"\0\0\x01\0"),
+        conversion: "magick FILE out.png",
+    },
+    ForeignFormat {
+        name: "a Git LFS pointer",
+        matches: |head| head.starts_with(b"version https://git-lfs"),
+        conversion: "git lfs pull",
+    },
+];
+
+/// For the ISO media formats, which list their brands after `ftyp`.
+fn has_brand(head: &[u8], brands: &[&str]) -> bool {
+    let listed = &head[..head.len().min(64)];
+    head.get(4..8) == Some(b"ftyp") && brands.iter().any(|brand| contains(listed, brand))
+}
+
+fn contains(bytes: &[u8], text: &str) -> bool {
+    memchr::memmem::find(bytes, text.as_bytes()).is_some()
 }

@@ -1,30 +1,32 @@
-//! From bytes to a checked [`Picture`], and from there to uploads, differences and likenesses.
+//! From bytes to a checked [`Picture`], and from there to uploads, differences and copies.
 
 mod container;
+pub mod copy;
 mod decode;
 pub mod difference;
 pub mod digits;
 mod encode;
 mod format;
 mod jpeg;
-pub mod likeness;
+
 mod prepare;
 pub mod regions;
 mod slices;
+mod transparency;
 mod view;
 mod workers;
 
 use std::{fs, io::Read, path::Path, sync::Arc};
 
 use bytes::Bytes;
+pub use container::Sequence;
 pub use decode::luma;
 pub use encode::{Upload, resize};
 pub use format::{EXTENSIONS, has_image_extension};
-use image::{ImageDecoder, ImageFormat, metadata::Orientation};
-pub use prepare::{MAX_UPLOADS_PER_REQUEST, Prepared};
+use image::{ImageFormat, metadata::Orientation};
+pub use prepare::{MAX_UPLOADS_PER_REQUEST, Note, Prepared};
 pub use regions::Rect;
 pub use view::View;
-pub use workers::run_blocking;
 
 use crate::{
     config::Limits,
@@ -41,14 +43,15 @@ pub struct Picture {
     /// Width and height once upright.
     size: (u32, u32),
     decoded_bytes: u64,
+    sequence: Option<Sequence>,
 }
 
 impl Picture {
     pub fn check(bytes: Bytes, limits: &Limits) -> Result<Arc<Self>> {
         check_length(bytes.len() as u64, limits)?;
         let format = format::identify(&bytes)?;
-        let mut header = decode::decoder(&bytes, format)?;
-        let (width, height) = header.dimensions();
+        let header = decode::read_header(&bytes, format)?;
+        let (width, height) = header.size;
         if width == 0 || height == 0 {
             return Err(Code::InvalidImage.because("The image has no pixels"));
         }
@@ -59,21 +62,19 @@ impl Picture {
             );
             return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImagePixels."));
         }
-        let orientation = header.orientation().unwrap_or(Orientation::NoTransforms);
-        let size = if decode::turns_sideways(orientation) {
-            (height, width)
-        } else {
-            (width, height)
-        };
-        let decoded_bytes = header.total_bytes();
-        drop(header);
+        let is_sideways = decode::turns_sideways(header.orientation);
         Ok(Arc::new(Self {
             sha256: sha256_hex(&bytes),
+            sequence: container::sequence(&bytes, format),
             bytes,
             format,
-            orientation,
-            size,
-            decoded_bytes,
+            orientation: header.orientation,
+            size: if is_sideways {
+                (height, width)
+            } else {
+                (width, height)
+            },
+            decoded_bytes: header.decoded_bytes,
         }))
     }
 
@@ -123,9 +124,15 @@ impl Picture {
         self.format.to_mime_type()
     }
 
-    fn is_lossy(&self) -> bool {
-        self.format == ImageFormat::Jpeg
-            || (self.format == ImageFormat::WebP && container::is_lossy_webp(&self.bytes))
+    /// Set if the file has more frames or pages than the first, which is the one that is read.
+    pub fn sequence(&self) -> Option<Sequence> {
+        self.sequence
+    }
+
+    /// The decoder's output, and as much again for a converted or turned copy.
+    fn memory_needed(&self) -> u64 {
+        let (width, height) = self.size;
+        self.decoded_bytes + u64::from(width) * u64::from(height) * 4
     }
 }
 

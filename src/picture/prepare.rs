@@ -1,10 +1,12 @@
 //! The one pipeline from a picture to what is uploaded.
 
+use std::fmt;
+
 use image::{RgbImage, metadata::Orientation};
 use rayon::prelude::*;
 
 use super::{
-    Picture, Rect, Upload, container,
+    Picture, Rect, Sequence, Upload, container,
     decode::{Decoded, upright},
     encode::{SMALL_BYTES, acceptable_size, shrink_to},
     slices,
@@ -19,9 +21,35 @@ pub const MAX_UPLOADS_PER_REQUEST: usize = 10;
 pub struct Prepared {
     /// The whole picture, or its slices in order.
     pub uploads: Vec<Upload>,
-    /// What a reader must know about what was and was not sent.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     pub is_sliced: bool,
+}
+
+/// What a reader must know about what was and was not looked at.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    FirstOf(Sequence),
+    Sliced(usize),
+    LeftOut(Rect),
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FirstOf(Sequence::Animation) => write!(
+                f,
+                "This is an animation; only frame 1 (the first frame) was read."
+            ),
+            Self::FirstOf(Sequence::Pages) => {
+                write!(f, "The file has several pages; only page 1 was read.")
+            }
+            Self::Sliced(slices) => write!(f, "Read in {slices} overlapping slices."),
+            Self::LeftOut(rest) => write!(
+                f,
+                "The rest was left out and not read; ask for the crop {rest} to see it."
+            ),
+        }
+    }
 }
 
 pub(super) struct Recipe {
@@ -44,11 +72,7 @@ impl Recipe {
 }
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
-    let mut notes: Vec<String> = picture
-        .frames_note()
-        .into_iter()
-        .map(String::from)
-        .collect();
+    let mut notes = Vec::from_iter(picture.sequence.map(Note::FirstOf));
     if let Some(upload) = untouched(picture, &decoded, recipe) {
         return Prepared {
             uploads: vec![upload],
@@ -89,14 +113,17 @@ fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Up
         && !decoded.had_transparency
         && size.0.max(size.1) <= recipe.max_edge
         && acceptable_size(size) == size;
-    let bytes = is_fine.then(|| container::without_metadata(&picture.bytes, picture.format))??;
+    if !is_fine {
+        return None;
+    }
+    let bytes = container::without_metadata(&picture.bytes, picture.format)?;
     Some(Upload {
         mime: picture.mime(),
         bytes,
     })
 }
 
-fn slice(pixels: &RgbImage, recipe: &Recipe, notes: &mut Vec<String>) -> Vec<Upload> {
+fn slice(pixels: &RgbImage, recipe: &Recipe, notes: &mut Vec<Note>) -> Vec<Upload> {
     let (width, height) = pixels.dimensions();
     // Where even the short side is over the limit, slices are square and then shrunk.
     let plan = slices::plan(
@@ -104,28 +131,19 @@ fn slice(pixels: &RgbImage, recipe: &Recipe, notes: &mut Vec<String>) -> Vec<Upl
         recipe.max_edge.max(width.min(height)),
         recipe.max_slices,
     );
-    notes.push(format!("Read in {} overlapping slices.", plan.len()));
+    notes.push(Note::Sliced(plan.len()));
     let read = plan
         .iter()
         .copied()
         .reduce(Rect::union)
         .expect("a plan has a slice");
-    let (left, top) = if height >= width {
-        (0, read.bottom())
+    let rest = if height >= width {
+        Rect::between(0, read.bottom(), width, height)
     } else {
-        (read.right(), 0)
+        Rect::between(read.right(), 0, width, height)
     };
-    let rest = Rect::between(left, top, width, height);
     if !rest.is_empty() {
-        let (x, y) = recipe.crop.map_or((0, 0), |crop| (crop.x, crop.y));
-        let rest = Rect {
-            x: rest.x + x,
-            y: rest.y + y,
-            ..rest
-        };
-        notes.push(format!(
-            "The rest was left out and not read; ask for the crop {rest} to see it."
-        ));
+        notes.push(Note::LeftOut(rest.in_whole_of(recipe.crop)));
     }
     plan.par_iter()
         .map(|slice| Upload::of(shrink_to(slice.cut_from(pixels), recipe.max_edge)))

@@ -3,8 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use image::RgbImage;
+use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(into = "[u32; 4]")]
 pub struct Rect {
     pub x: u32,
     pub y: u32,
@@ -39,17 +41,43 @@ impl Rect {
         self.y.saturating_add(self.height)
     }
 
+    pub fn pixel(x: u32, y: u32) -> Self {
+        Self {
+            x,
+            y,
+            width: 1,
+            height: 1,
+        }
+    }
+
     pub fn union(self, other: Self) -> Self {
-        let (right, bottom) = (
+        Self::between(
+            self.x.min(other.x),
+            self.y.min(other.y),
             self.right().max(other.right()),
             self.bottom().max(other.bottom()),
-        );
-        Self::between(self.x.min(other.x), self.y.min(other.y), right, bottom)
+        )
     }
 
     pub fn padded(self, across: u32, down: u32) -> Self {
-        let (left, top) = (self.x.saturating_sub(across), self.y.saturating_sub(down));
-        Self::between(left, top, self.right() + across, self.bottom() + down)
+        Self::between(
+            self.x.saturating_sub(across),
+            self.y.saturating_sub(down),
+            self.right() + across,
+            self.bottom() + down,
+        )
+    }
+
+    /// An area of a crop, in the pixels of the picture that the crop was cut from.
+    pub fn in_whole_of(self, crop: Option<Self>) -> Self {
+        match crop {
+            Some(crop) => Self {
+                x: self.x + crop.x,
+                y: self.y + crop.y,
+                ..self
+            },
+            None => self,
+        }
     }
 
     pub fn centre(&self) -> (u32, u32) {
@@ -76,20 +104,11 @@ impl Rect {
 
     /// The same area in a picture that was scaled from one size to another.
     pub fn rescaled(self, from: (u32, u32), to: (u32, u32)) -> Self {
-        let floor =
-            |at: u32, from: u32, to: u32| (u64::from(at) * u64::from(to) / u64::from(from)) as u32;
-        let ceil = |at: u32, from: u32, to: u32| {
-            (u64::from(at) * u64::from(to)).div_ceil(u64::from(from)) as u32
-        };
-        let (right, bottom) = (
-            ceil(self.right(), from.0, to.0),
-            ceil(self.bottom(), from.1, to.1),
-        );
         Self::between(
-            floor(self.x, from.0, to.0),
-            floor(self.y, from.1, to.1),
-            right,
-            bottom,
+            scaled_down(self.x, from.0, to.0),
+            scaled_down(self.y, from.1, to.1),
+            scaled_up(self.right(), from.0, to.0),
+            scaled_up(self.bottom(), from.1, to.1),
         )
     }
 
@@ -107,6 +126,20 @@ impl Rect {
         RgbImage::from_raw(self.width, self.height, rows.concat())
             .expect("the area lies inside the picture")
     }
+}
+
+impl From<Rect> for [u32; 4] {
+    fn from(rect: Rect) -> Self {
+        [rect.x, rect.y, rect.width, rect.height]
+    }
+}
+
+fn scaled_down(at: u32, from: u32, to: u32) -> u32 {
+    (u64::from(at) * u64::from(to) / u64::from(from)) as u32
+}
+
+fn scaled_up(at: u32, from: u32, to: u32) -> u32 {
+    (u64::from(at) * u64::from(to)).div_ceil(u64::from(from)) as u32
 }
 
 impl fmt::Display for Rect {
@@ -145,18 +178,13 @@ pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(R
         }
         cells.clear();
         cells.push(seed);
-        let cell_at = |index: usize| Rect {
-            x: (index % width) as u32,
-            y: (index / width) as u32,
-            width: 1,
-            height: 1,
-        };
-        let mut bounds = cell_at(seed);
+        let mut bounds = Rect::pixel((seed % width) as u32, (seed / width) as u32);
         let mut visited = 0;
         while let Some(&cell) = cells.get(visited) {
             visited += 1;
-            bounds = bounds.union(cell_at(cell));
-            let (x, y) = (cell % width, cell / width);
+            let x = cell % width;
+            let y = cell / width;
+            bounds = bounds.union(Rect::pixel(x as u32, y as u32));
             for row in y.saturating_sub(1)..(y + 2).min(height) {
                 let neighbours =
                     (x.saturating_sub(1)..(x + 2).min(width)).map(|column| row * width + column);

@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::{
     MAX_UPLOADS_PER_REQUEST, Picture, Prepared, Rect,
-    likeness::Signature,
+    copy::Signature,
     prepare::{Recipe, prepare},
     workers::with_memory,
 };
@@ -67,25 +67,14 @@ impl View {
         self.crop
     }
 
-    /// All that decides which pixels a model gets.
-    pub fn identity(&self) -> String {
-        let crop = self.crop.map(|crop| crop.to_string()).unwrap_or_default();
-        format!("{} {crop} {}", self.picture.sha256, self.max_edge)
-    }
-
     pub async fn prepared(&self) -> Result<Arc<Prepared>> {
-        let (picture, recipe) = (self.picture.clone(), self.recipe());
-        let work = move || {
-            Ok(Arc::new(prepare(
-                &picture,
-                recipe.decode(&picture)?,
-                &recipe,
-            )))
-        };
-        self.prepared
-            .get_or_init(|| with_memory(self.memory_needed(), work))
-            .await
-            .clone()
+        let picture = self.picture.clone();
+        let recipe = self.recipe();
+        let preparing = with_memory(picture.memory_needed(), move || {
+            let decoded = recipe.decode(&picture)?;
+            Ok(Arc::new(prepare(&picture, decoded, &recipe)))
+        });
+        self.prepared.get_or_init(|| preparing).await.clone()
     }
 
     /// The whole picture as one upload within `max_edge`, reusing the preparation where that is the same thing.
@@ -103,30 +92,27 @@ impl View {
         .await
     }
 
-    /// The picture's perceptual signature. Prepares the uploads too, to decode only once.
+    /// Prepares the uploads too, to decode only once.
     pub async fn signature(&self) -> Result<Signature> {
-        let (picture, recipe, prepared) =
-            (self.picture.clone(), self.recipe(), self.prepared.clone());
-        with_memory(self.memory_needed(), move || {
-            let decoded = recipe.decode(&picture)?;
-            let signature = Signature::of(&picture, &decoded.pixels);
-            // Only fails if another task has prepared it meanwhile.
-            let _ = prepared.set(Ok(Arc::new(prepare(&picture, decoded, &recipe))));
+        let view = self.clone();
+        with_memory(self.picture.memory_needed(), move || {
+            let recipe = view.recipe();
+            let decoded = recipe.decode(&view.picture)?;
+            let signature = Signature::of(&view.picture, &decoded.pixels);
+            if !view.prepared.initialized() {
+                let prepared = prepare(&view.picture, decoded, &recipe);
+                // Only fails if another task has prepared it meanwhile.
+                let _ = view.prepared.set(Ok(Arc::new(prepared)));
+            }
             Ok(signature)
         })
         .await
     }
 
-    /// Runs `work` on the full-resolution pixels, with a note if they are one frame of several.
-    pub async fn with_pixels<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(RgbImage, Option<&'static str>) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
+    /// Upright, at full resolution.
+    pub async fn pixels(&self) -> Result<RgbImage> {
         let view = self.clone();
-        with_memory(self.memory_needed(), move || {
-            work(view.decode()?, view.picture.frames_note())
-        })
-        .await
+        with_memory(self.picture.memory_needed(), move || view.decode()).await
     }
 
     pub(super) fn decode(&self) -> Result<RgbImage> {
@@ -135,12 +121,6 @@ impl View {
             Some(crop) => crop.cut_from(&pixels),
             None => pixels,
         })
-    }
-
-    /// The decoder's output, and as much again for a converted or turned copy.
-    pub(super) fn memory_needed(&self) -> u64 {
-        let (width, height) = self.picture.size;
-        self.picture.decoded_bytes + u64::from(width) * u64::from(height) * 4
     }
 
     fn recipe(&self) -> Recipe {

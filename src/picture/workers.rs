@@ -4,15 +4,18 @@ use std::{sync::LazyLock, thread};
 
 use tokio::sync::Semaphore;
 
-use crate::error::{Code, Result};
+use crate::error::{Result, run_blocking};
 
 const BUDGET_MB: u32 = 400;
 static BUDGET: Semaphore = Semaphore::const_new(BUDGET_MB as usize);
+
 /// Every job takes at least this share, so no more run at once than there are cores.
 static LEAST_MB: LazyLock<u32> = LazyLock::new(|| {
-    BUDGET_MB / thread::available_parallelism().map_or(2, |cores| cores.get().min(16) as u32)
+    let cores = thread::available_parallelism().map_or(2, usize::from);
+    BUDGET_MB / cores.min(16) as u32
 });
 
+/// For work of a second or so. Anything longer would hold up every other picture.
 pub(super) async fn with_memory<T: Send + 'static>(
     bytes: u64,
     work: impl FnOnce() -> Result<T> + Send + 'static,
@@ -28,12 +31,4 @@ pub(super) async fn with_memory<T: Send + 'static>(
         work()
     })
     .await
-}
-
-/// Runs work that reads or decodes a picture. A decoder's panic spoils that picture only.
-pub async fn run_blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let outcome = tokio::task::spawn_blocking(work).await;
-    outcome.unwrap_or_else(|_| Err(Code::InvalidImage.because("The image could not be decoded")))
 }

@@ -1,29 +1,34 @@
 //! KiPSel's HTTP API, and two routes for our own chat plugin.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
-    Json, Router,
+    Extension, Json, Router,
     extract::{ConnectInfo, FromRequest, Query, Request, State},
-    http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE},
+    http::{
+        HeaderMap, HeaderName,
+        header::{CONTENT_LENGTH, CONTENT_TYPE},
+    },
     middleware::{self, Next},
     response::Response,
     routing::{get, post},
 };
-use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{chat, controller::Controller, job::Prompt, refusal::Refusal};
-use crate::secret::bearer_matches;
+use super::{
+    chat::{ChatHandler, ChatMessage},
+    controller::Controller,
+    job::{Image, Job, Prompt},
+    outbox::Outgoing,
+    refusal::Refusal,
+    state::{Session, SessionView},
+};
+use crate::{secret::has_bearer, text::one_line};
 
 type Shared = State<Arc<Controller>>;
-type Answer = Result<Json<Value>, Refusal>;
+type Answer = Result<Json<Reply>, Refusal>;
 
 pub fn router(controller: Arc<Controller>) -> Router {
-    let desk = Arc::new(chat::Desk::new(controller.clone()));
-    let chat = async move |Body(message)| -> Answer {
-        Ok(Json(json!({"replies": desk.answer(message).await})))
-    };
     Router::new()
         .route("/v1/health", get(health))
         .route("/v1/projects", get(projects))
@@ -38,6 +43,7 @@ pub fn router(controller: Arc<Controller>) -> Router {
         .route("/v1/chat/outbox", post(outbox))
         .fallback(Refusal::NotFound)
         .method_not_allowed_fallback(Refusal::NotFound)
+        .layer(Extension(Arc::new(ChatHandler::new(controller.clone()))))
         .layer(middleware::from_fn_with_state(controller.clone(), guard))
         .with_state(controller)
 }
@@ -52,13 +58,7 @@ async fn guard(
     if !controller.config.admits(source.ip()) {
         return Err(Refusal::Forbidden);
     }
-    if !bearer_matches(
-        request
-            .headers()
-            .get(AUTHORIZATION)
-            .map(|value| value.as_bytes()),
-        &controller.config.external.bearer_sha256,
-    ) {
+    if !has_bearer(request.headers(), &controller.config.external.bearer_sha256) {
         return Err(Refusal::Unauthorized);
     }
     Ok(next.run(request).await)
@@ -71,37 +71,35 @@ impl<T: DeserializeOwned> FromRequest<Arc<Controller>> for Body<T> {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, controller: &Arc<Controller>) -> Result<Self, Refusal> {
-        let (head, body) = request.into_parts();
-        let header = |name| {
-            head.headers
-                .get(name)
-                .and_then(|value| value.to_str().ok())
-                .unwrap_or_default()
-        };
-        if !header(CONTENT_TYPE)
+        let headers = request.headers();
+        if !header(headers, CONTENT_TYPE)
             .to_lowercase()
             .starts_with("application/json")
         {
             return Err(Refusal::UnsupportedMediaType);
         }
         let limit = controller.config.limits.max_body_bytes;
-        if header(CONTENT_LENGTH)
+        if header(headers, CONTENT_LENGTH)
             .parse()
             .is_ok_and(|length: usize| length > limit)
         {
             return Err(Refusal::PayloadTooLarge);
         }
-        let bytes = axum::body::to_bytes(body, limit)
-            .await
-            .map_err(|_| Refusal::PayloadTooLarge)?;
-        serde_json::from_slice(&bytes).map(Self).map_err(|error| {
-            if error.is_data() {
-                Refusal::InvalidRequest
-            } else {
-                Refusal::InvalidJson
-            }
-        })
+        let bytes = axum::body::to_bytes(request.into_body(), limit).await;
+        let bytes = bytes.map_err(|_| Refusal::PayloadTooLarge)?;
+        let object: serde_json::Map<_, _> =
+            serde_json::from_slice(&bytes).map_err(|_| Refusal::InvalidJson)?;
+        let body = serde_path_to_error::deserialize(object);
+        body.map(Self)
+            .map_err(|error| Refusal::InvalidField(one_line(&error.to_string(), 200)))
     }
+}
+
+fn header(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers
+        .get(name)
+        .and_then(|value| value.to_str().ok())
+        .unwrap_or_default()
 }
 
 #[derive(Default, Deserialize)]
@@ -118,66 +116,14 @@ struct AboutSession {
 struct AboutJob {
     request_id: String,
     alias: String,
-    #[serde(flatten)]
-    prompt: Prompt,
+    text: String,
+    images: Vec<Image>,
 }
 
-async fn health(State(controller): Shared) -> Json<Value> {
-    Json(
-        json!({"ok": true, "sessions": controller.state.borrow().sessions.values().filter(|it| it.is_live()).count()}),
-    )
-}
-
-async fn projects(State(controller): Shared) -> Json<Value> {
-    let config = &controller.config;
-    Json(json!({
-        "projects": config.projects.iter().map(|(name, _)| name).collect::<Vec<_>>(),
-        "profiles": config.profiles.iter().map(|(name, it)| json!({"name": name, "vision": it.takes_pictures()})).collect::<Value>(),
-        "defaults": {"project": config.default_project, "profile": config.default_profile},
-    }))
-}
-
-async fn sessions(State(controller): Shared) -> Json<Value> {
-    Json(
-        json!({"sessions": controller.state.borrow().sessions.values().map(|it| it.to_json()).collect::<Value>()}),
-    )
-}
-
-async fn start(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(
-        json!({"session": controller.start(&it.alias, it.project.as_deref(), it.profile.as_deref()).await?}),
-    ))
-}
-
-async fn stop(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(
-        json!({"session": controller.stop(&it.alias, it.force).await?}),
-    ))
-}
-
-async fn abort(State(controller): Shared, Body(it): Body<AboutSession>) -> Answer {
-    Ok(Json(
-        json!({"jobId": controller.abort(&it.alias)?, "alias": it.alias}),
-    ))
-}
-
-async fn submit(State(controller): Shared, Body(it): Body<AboutJob>) -> Answer {
-    if !(8..=128).contains(&it.request_id.chars().count()) {
-        return Err(Refusal::InvalidRequest);
-    }
-    Ok(Json(
-        json!({"job": controller.submit(&it.request_id, &it.alias, it.prompt, None)?}),
-    ))
-}
-
-async fn result(State(controller): Shared, Query(query): Query<HashMap<String, String>>) -> Answer {
-    Ok(Json(
-        json!({"job": controller.result(query.get("requestId").ok_or(Refusal::JobNotFound)?).await?}),
-    ))
-}
-
-async fn cancel(State(controller): Shared, Body(it): Body<AboutJob>) -> Answer {
-    Ok(Json(json!({"job": controller.cancel(&it.request_id)?})))
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ResultQuery {
+    request_id: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -186,24 +132,162 @@ struct Receipts {
     delivered: Vec<String>,
 }
 
-/// A long poll. A letter stays until the plugin says that it arrived, so an outage only delays it.
-async fn outbox(
-    State(controller): Shared,
-    Body(Receipts { delivered }): Body<Receipts>,
-) -> Json<Value> {
-    const LETTERS_PER_POLL: usize = 100;
-    controller.change(|state| {
-        state
-            .outbox
-            .retain(|letter| !delivered.contains(&letter.id))
-    });
-    controller
-        .wait(
-            Duration::from_millis(controller.config.limits.result_poll_ms),
-            |state| !state.outbox.is_empty(),
-        )
-        .await;
-    Json(
-        json!({"letters": controller.state.borrow().outbox.iter().take(LETTERS_PER_POLL).collect::<Vec<_>>()}),
-    )
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum Reply {
+    Health {
+        ok: bool,
+        sessions: usize,
+    },
+    Projects {
+        projects: Vec<String>,
+        profiles: Vec<ProfileView>,
+        defaults: Defaults,
+    },
+    Sessions {
+        sessions: Vec<SessionView>,
+    },
+    Session {
+        session: SessionView,
+    },
+    Aborting {
+        job_id: Option<String>,
+        alias: String,
+    },
+    Job {
+        job: Job,
+    },
+    Chat {
+        replies: Vec<String>,
+    },
+    Outbox {
+        letters: Vec<Outgoing>,
+    },
+}
+
+#[derive(Serialize)]
+struct ProfileView {
+    name: String,
+    vision: bool,
+}
+
+#[derive(Serialize)]
+struct Defaults {
+    project: String,
+    profile: String,
+}
+
+async fn health(State(controller): Shared) -> Json<Reply> {
+    let sessions = controller
+        .state
+        .read()
+        .sessions
+        .values()
+        .filter(|it| it.is_live())
+        .count();
+    Json(Reply::Health { ok: true, sessions })
+}
+
+async fn projects(State(controller): Shared) -> Json<Reply> {
+    let config = &controller.config;
+    let profiles = config
+        .profiles
+        .entries
+        .iter()
+        .map(|(name, profile)| ProfileView {
+            name: name.clone(),
+            vision: profile.takes_pictures(),
+        });
+    Json(Reply::Projects {
+        projects: config.projects.names(),
+        profiles: profiles.collect(),
+        defaults: Defaults {
+            project: config.projects.default.clone(),
+            profile: config.profiles.default.clone(),
+        },
+    })
+}
+
+async fn sessions(State(controller): Shared) -> Json<Reply> {
+    let sessions = controller
+        .state
+        .read()
+        .sessions
+        .values()
+        .map(Session::view)
+        .collect();
+    Json(Reply::Sessions { sessions })
+}
+
+async fn start(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
+    let starting = controller.start(
+        &about.alias,
+        about.project.as_deref(),
+        about.profile.as_deref(),
+    );
+    Ok(Json(Reply::Session {
+        session: starting.await?,
+    }))
+}
+
+async fn stop(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
+    let session = controller.stop(&about.alias, about.force).await?;
+    Ok(Json(Reply::Session { session }))
+}
+
+async fn abort(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
+    let job_id = controller.abort(&about.alias)?;
+    Ok(Json(Reply::Aborting {
+        job_id,
+        alias: about.alias,
+    }))
+}
+
+async fn submit(State(controller): Shared, Body(about): Body<AboutJob>) -> Answer {
+    let AboutJob {
+        request_id,
+        alias,
+        text,
+        images,
+    } = about;
+    if !(8..=128).contains(&request_id.chars().count()) {
+        return Err(Refusal::InvalidField(
+            "requestId must have 8 to 128 characters".into(),
+        ));
+    }
+    let job = controller.submit(&request_id, &alias, Prompt { text, images }, None)?;
+    Ok(Json(Reply::Job { job }))
+}
+
+async fn result(State(controller): Shared, Query(query): Query<ResultQuery>) -> Answer {
+    let job = controller
+        .result(&query.request_id.ok_or(Refusal::JobNotFound)?)
+        .await?;
+    Ok(Json(Reply::Job { job }))
+}
+
+async fn cancel(State(controller): Shared, Body(about): Body<AboutJob>) -> Answer {
+    Ok(Json(Reply::Job {
+        job: controller.cancel(&about.request_id)?,
+    }))
+}
+
+async fn chat(
+    handler: Extension<Arc<ChatHandler>>,
+    Body(message): Body<ChatMessage>,
+) -> Json<Reply> {
+    Json(Reply::Chat {
+        replies: handler.answer(message).await,
+    })
+}
+
+/// A long poll. A reply stays until the plugin says that it arrived, so an outage only delays it.
+async fn outbox(State(controller): Shared, Body(receipts): Body<Receipts>) -> Json<Reply> {
+    let state = &controller.state;
+    state.change(|state| state.outbox.acknowledge(&receipts.delivered));
+    let limit = Duration::from_millis(controller.config.limits.result_poll_ms);
+    state.wait(limit, |state| !state.outbox.is_empty()).await;
+    Json(Reply::Outbox {
+        letters: state.read().outbox.next_batch(),
+    })
 }

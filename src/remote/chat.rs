@@ -1,194 +1,201 @@
 //! Carries out the `/pi` commands of a chat.
 
-use std::{
-    num::NonZeroUsize,
-    sync::{Arc, Mutex},
-};
+use std::{num::NonZeroUsize, sync::Arc};
 
 use lru::LruCache;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
 use super::{
     command::{Command, parse},
     controller::Controller,
-    job::{Prompt, Status},
-    phrases::{self, Reply},
+    job::{Image, Job, Prompt, Status},
+    outbox::split_to_fit,
+    phrases::{Language, Listed, Reply},
     refusal::Refusal,
 };
 use crate::text::is_han;
 
+const REMEMBERED_MESSAGES: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
 #[derive(Deserialize)]
-pub struct Message {
+pub struct ChatMessage {
     /// The same when the plugin sends a message again, so that it is acted on once.
     id: String,
     chat: String,
     /// `en` or `zh`. Otherwise a chat is answered in Chinese once it has written any.
     #[serde(default)]
     language: String,
-    #[serde(flatten)]
-    prompt: Prompt,
+    #[serde(default)]
+    text: String,
+    #[serde(default)]
+    images: Vec<Image>,
 }
 
-pub struct Desk {
+pub struct ChatHandler {
     controller: Arc<Controller>,
     answered: Mutex<LruCache<String, Arc<OnceCell<Vec<String>>>>>,
 }
 
-impl Desk {
+impl ChatHandler {
     pub fn new(controller: Arc<Controller>) -> Self {
         Self {
             controller,
-            answered: Mutex::new(LruCache::new(NonZeroUsize::new(256).unwrap())),
+            answered: Mutex::new(LruCache::new(REMEMBERED_MESSAGES)),
         }
     }
 
     /// The immediate reply, split to fit. A job's result follows through the outbox.
-    pub async fn answer(&self, message: Message) -> Vec<String> {
+    pub async fn answer(&self, message: ChatMessage) -> Vec<String> {
         let key = format!("chat {} {}", message.chat, message.id);
         let answered = self
             .answered
             .lock()
-            .unwrap()
             .get_or_insert(key.clone(), Arc::default)
             .clone();
-        let act = async {
-            let in_chinese = self.controller.change(|state| {
-                let chat = state.chats.entry(message.chat.clone()).or_default();
-                let seems_chinese = chat.in_chinese || message.prompt.text.chars().any(is_han);
-                chat.in_chinese =
-                    message.language == "zh" || (message.language != "en" && seems_chinese);
-                chat.in_chinese
-            });
+        let acting = async {
+            let language = self.note_language(&message);
             let reply = self.act(&key, message).await.unwrap_or_else(Reply::Refused);
-            phrases::split_to_fit(&reply.to_text(in_chinese))
+            split_to_fit(&reply.to_text(language))
         };
-        answered.get_or_init(|| act).await.clone()
+        answered.get_or_init(|| acting).await.clone()
     }
 
-    async fn act(
-        &self,
-        request_id: &str,
-        Message {
-            chat,
-            prompt: Prompt { text, images },
-            ..
-        }: Message,
-    ) -> Result<Reply, Refusal> {
+    fn note_language(&self, message: &ChatMessage) -> Language {
+        self.controller.state.change(|state| {
+            let chat = state.chats.entry(message.chat.clone()).or_default();
+            match message.language.as_str() {
+                "en" => chat.language = Language::English,
+                "zh" => chat.language = Language::Chinese,
+                _ if message.text.chars().any(is_han) => chat.language = Language::Chinese,
+                _ => {}
+            }
+            chat.language
+        })
+    }
+
+    async fn act(&self, request_id: &str, message: ChatMessage) -> Result<Reply, Refusal> {
+        let ChatMessage {
+            chat, text, images, ..
+        } = message;
         let controller = &self.controller;
-        let current = self.current_alias(&chat);
-        let chosen = |named: Option<&str>| named.map(String::from).or_else(|| current.clone());
         let command = parse(&text);
-        let alias = match command {
-            Command::Help => return Ok(Reply::Help),
-            _ if !images.is_empty() && !matches!(command, Command::Ask(_)) => {
-                return Ok(Reply::PicturesNeedAsk);
-            }
-            Command::List => {
-                return Ok(phrases::listing(
-                    &controller.state.borrow(),
-                    &controller.config,
-                    current.as_deref(),
-                ));
-            }
-            Command::Start { alias, .. } | Command::Use(alias) => Some(alias.to_owned()),
-            Command::Stop { alias, .. } | Command::Queue(alias) | Command::Abort(alias) => {
-                chosen(alias)
-            }
-            Command::Cancel(Some(id)) => return self.cancel_one(id),
-            Command::Ask(_) | Command::Cancel(None) => chosen(None),
-        };
-        let Some(alias) = alias else {
-            return Ok(Reply::ChooseSession);
-        };
-        let pending = || {
-            controller
-                .state
-                .borrow()
-                .pending(&alias)
-                .into_iter()
-                .cloned()
-                .collect::<Vec<_>>()
-        };
-        Ok(match command {
-            Command::Start {
-                project, profile, ..
-            } => controller
-                .start(&alias, project, profile)
-                .await
-                .map(|_| Reply::Started(alias))?,
-            Command::Stop { force, .. } => controller
-                .stop(&alias, force)
-                .await
-                .map(|_| Reply::Stopped(alias))?,
-            Command::Use(_) => controller.change(|state| {
-                state.live(&alias)?;
-                state.chats.entry(chat).or_default().alias = Some(alias.clone());
-                Ok(Reply::Using(alias))
-            })?,
-            Command::Ask(text) => {
-                let ahead = pending().len();
-                let job = controller.submit(
-                    request_id,
-                    &alias,
-                    Prompt {
-                        text: text.into(),
-                        images,
-                    },
-                    Some(&chat),
-                )?;
+        let alias = command
+            .alias()
+            .map(String::from)
+            .or_else(|| self.current_alias(&chat));
+        Ok(match (command, alias) {
+            (Command::Help, _) => Reply::Help,
+            (Command::Ask(text), Some(alias)) => {
+                let ahead = self.pending(&alias).len();
+                let prompt = Prompt {
+                    text: text.into(),
+                    images,
+                };
+                let job = controller.submit(request_id, &alias, prompt, Some(&chat))?;
                 Reply::Accepted {
                     id: job.id,
                     alias,
                     ahead,
                 }
             }
-            Command::Abort(_) => Reply::Aborting(controller.abort(&alias)?),
-            Command::Cancel(_) => {
-                let waiting = pending()
-                    .into_iter()
-                    .filter(|job| job.status == Status::Queued);
-                Reply::Cancelled(
-                    waiting
-                        .filter(|job| controller.cancel(&job.request_id).is_ok())
-                        .count(),
-                )
+            (Command::Ask(_), None) => Reply::ChooseSession,
+            _ if !images.is_empty() => Reply::PicturesNeedAsk,
+            (Command::List, current) => self.listing(current.as_deref()),
+            (Command::Cancel(Some(id)), _) => self.cancel_one(id)?,
+            (_, None) => Reply::ChooseSession,
+            (
+                Command::Start {
+                    project, profile, ..
+                },
+                Some(alias),
+            ) => {
+                controller.start(&alias, project, profile).await?;
+                Reply::Started(alias)
             }
-            Command::Queue(_) | Command::List | Command::Help => {
-                controller.change(|state| state.live(&alias).map(drop))?;
-                Reply::Queue(pending())
+            (Command::Stop { force, .. }, Some(alias)) => {
+                controller.stop(&alias, force).await?;
+                Reply::Stopped(alias)
+            }
+            (Command::Use(_), Some(alias)) => controller.state.change(|state| {
+                state.live(&alias)?;
+                state.chats.entry(chat).or_default().alias = Some(alias.clone());
+                Ok(Reply::Using(alias))
+            })?,
+            (Command::Abort(_), Some(alias)) => Reply::Aborting(controller.abort(&alias)?),
+            (Command::Cancel(None), Some(alias)) => self.cancel_waiting(&alias),
+            (Command::Queue(_), Some(alias)) => {
+                controller
+                    .state
+                    .change(|state| state.live(&alias).map(drop))?;
+                Reply::Queue(self.pending(&alias))
             }
         })
     }
 
     /// The one chosen with `use` or, before that, the only one running.
     fn current_alias(&self, chat: &str) -> Option<String> {
-        let state = self.controller.state.borrow();
-        let live: Vec<&String> = state
+        let state = self.controller.state.read();
+        let chosen = state.chats.get(chat).and_then(|chat| chat.alias.clone());
+        let live: Vec<_> = state
             .sessions
-            .iter()
-            .filter(|(_, it)| it.is_live())
-            .map(|(alias, _)| alias)
+            .values()
+            .filter(|session| session.is_live())
             .collect();
-        let only = (live.len() == 1).then(|| live[0].clone());
-        state
-            .chats
-            .get(chat)
-            .and_then(|chat| chat.alias.clone())
-            .or(only)
+        chosen.or_else(|| (live.len() == 1).then(|| live[0].binding.alias.clone()))
+    }
+
+    fn pending(&self, alias: &str) -> Vec<Job> {
+        self.controller
+            .state
+            .read()
+            .pending(alias)
+            .into_iter()
+            .cloned()
+            .collect()
+    }
+
+    fn listing(&self, current: Option<&str>) -> Reply {
+        let state = self.controller.state.read();
+        let mut sessions = Vec::new();
+        for (alias, session) in &state.sessions {
+            let marker = if current == Some(alias) { "* " } else { "" };
+            let binding = &session.binding;
+            sessions.push(Listed {
+                name: format!("{marker}{alias} ({}/{})", binding.project, binding.profile),
+                jobs: session.is_live().then(|| state.pending(alias).len()),
+            });
+        }
+        let config = &self.controller.config;
+        Reply::Listing {
+            sessions,
+            projects: config.projects.names().join(", "),
+            profiles: config.profiles.names().join(", "),
+        }
     }
 
     fn cancel_one(&self, id: &str) -> Result<Reply, Refusal> {
-        let job = self
-            .controller
-            .state
-            .borrow()
+        let state = self.controller.state.read();
+        let job = state
             .jobs
             .values()
-            .find(|job| job.id.eq_ignore_ascii_case(id) && !job.is_over())
-            .cloned();
-        self.controller
-            .cancel(&job.ok_or(Refusal::JobNotFound)?.request_id)
-            .map(|_| Reply::Cancelled(1))
+            .find(|job| job.id.eq_ignore_ascii_case(id) && !job.is_over());
+        let request_id = job.ok_or(Refusal::JobNotFound)?.request_id.clone();
+        drop(state);
+        self.controller.cancel(&request_id)?;
+        Ok(Reply::Cancelled(1))
+    }
+
+    fn cancel_waiting(&self, alias: &str) -> Reply {
+        let mut cancelled = 0;
+        for job in self
+            .pending(alias)
+            .iter()
+            .filter(|job| job.status == Status::Queued)
+        {
+            cancelled += usize::from(self.controller.cancel(&job.request_id).is_ok());
+        }
+        Reply::Cancelled(cancelled)
     }
 }

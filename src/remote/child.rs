@@ -1,49 +1,35 @@
-//! One `pi --mode rpc` child, from its start to its exit. Only the task that holds a child ever signals it.
+//! One `pi --mode rpc` child, from its start to its exit. Only the task that holds it signals it.
 
-use std::{io, path::Path, process::Stdio, sync::Arc, time::Duration};
+use std::{io, process::Stdio, time::Duration};
 
-use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStderr, ChildStdin, Command},
+    process::{self, Child, ChildStderr, ChildStdin},
     sync::mpsc,
     time::{Instant, interval, timeout},
 };
 
 use super::{
-    controller::Controller,
+    config::Limits,
     job::{Outcome, Status},
-    run::{Run, Step},
-    state::{Binding, Phase, Session, State},
+    prompt_run::{Run, Step},
+    rpc::{Command, Event},
+    state::{Phase, Session, SharedState, State},
     watch,
 };
 use crate::{platform, text};
 
 const DIALOGS: [&str; 4] = ["select", "confirm", "input", "editor"];
+/// No job has this request id.
+const HEARTBEAT_ID: &str = "";
 
 /// Returns the child's pid.
 pub fn spawn(
-    controller: &Arc<Controller>,
-    binding: &Binding,
-    folder: &Path,
-    model: Option<&str>,
+    mut command: process::Command,
+    alias: &str,
+    state: &SharedState,
+    limits: Limits,
 ) -> io::Result<Option<u32>> {
-    let mut command = Command::new(&controller.config.pi_executable);
-    command
-        .args([
-            "--mode",
-            "rpc",
-            "--no-session",
-            "--session-id",
-            &binding.session_id,
-            "-e",
-        ])
-        .arg(&controller.shim);
-    command.args(model.into_iter().flat_map(|model| ["--model", model]));
-    command
-        .current_dir(folder)
-        .envs(&controller.caller.env)
-        .env("PI_CODING_AGENT_DIR", &controller.caller.home.0);
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -53,25 +39,47 @@ pub fn spawn(
     platform::end_with_parent(command.as_std_mut());
     let child = command.spawn()?;
     let pid = child.id();
-    tokio::spawn(supervise(controller.clone(), binding.alias.clone(), child));
+    tokio::spawn(supervise(child, alias.to_owned(), state.clone(), limits));
     Ok(pid)
 }
 
-async fn supervise(controller: Arc<Controller>, alias: String, mut child: Child) {
+async fn supervise(mut child: Child, alias: String, state: SharedState, limits: Limits) {
     let (commands, unsent) = mpsc::unbounded_channel();
     tokio::spawn(write_commands(child.stdin.take().expect("piped"), unsent));
-    let last_words = tokio::spawn(last_line(child.stderr.take().expect("piped")));
+    let last_line = tokio::spawn(last_line(child.stderr.take().expect("piped")));
     let driver = Driver {
-        controller: &controller,
+        state: &state,
         alias: &alias,
         commands,
         run: None,
         is_streaming: false,
     };
-    let code = driver.drive(&mut child).await;
+    let code = driver.drive(&mut child, &limits).await;
 
     // The driver is gone, and with it Pi's input, which is Pi's cue to exit.
-    let limits = &controller.config.limits;
+    let status = end(&mut child, &limits).await;
+    let said = match timeout(Duration::from_millis(200), last_line).await {
+        Ok(Ok(line)) => line,
+        _ => String::new(),
+    };
+    let reason = format!("Pi ended ({status}). {said}");
+    state.change(|state| {
+        state.conclude_all(
+            &alias,
+            &Outcome::Failed {
+                code,
+                reason: reason.clone(),
+            },
+        );
+        let session = session(state, &alias);
+        // With a new feed, which ends the old one's watchers.
+        *session = Session::new(session.binding.clone(), Phase::Stopped);
+        session.exit_reason = reason;
+    });
+}
+
+/// Waits, then asks, then kills. Returns how the child ended.
+async fn end(child: &mut Child, limits: &Limits) -> String {
     if timeout(Duration::from_millis(limits.stop_grace_ms), child.wait())
         .await
         .is_err()
@@ -84,28 +92,10 @@ async fn supervise(controller: Arc<Controller>, alias: String, mut child: Child)
             let _ = child.kill().await;
         }
     }
-    let status = child
-        .wait()
-        .await
-        .map_or_else(|error| error.to_string(), |status| status.to_string());
-    let said = timeout(Duration::from_millis(200), last_words)
-        .await
-        .ok()
-        .and_then(Result::ok)
-        .unwrap_or_default();
-    let reason = format!("Pi ended ({status}). {said}");
-    controller.change(|state| {
-        state.conclude_all(&alias, || Outcome::Failed {
-            code,
-            reason: reason.clone(),
-        });
-        let session = session(state, &alias);
-        // A new feed, which ends the old one's watchers.
-        *session = Session {
-            last_words: reason,
-            ..Session::new(session.binding.clone(), Phase::Stopped)
-        };
-    });
+    match child.wait().await {
+        Ok(status) => status.to_string(),
+        Err(error) => error.to_string(),
+    }
 }
 
 fn session<'a>(state: &'a mut State, alias: &str) -> &'a mut Session {
@@ -116,32 +106,31 @@ fn session<'a>(state: &'a mut State, alias: &str) -> &'a mut Session {
 }
 
 /// A task of its own, so that a Pi that stops reading cannot block the reading of its output.
-async fn write_commands(mut stdin: ChildStdin, mut commands: mpsc::UnboundedReceiver<Value>) {
+async fn write_commands(mut stdin: ChildStdin, mut commands: mpsc::UnboundedReceiver<Command>) {
     while let Some(command) = commands.recv().await {
-        if stdin
-            .write_all(format!("{command}\n").as_bytes())
-            .await
-            .is_err()
-        {
+        let line = text::to_json(&command) + "\n";
+        if stdin.write_all(line.as_bytes()).await.is_err() {
             return;
         }
     }
 }
 
 async fn last_line(stderr: ChildStderr) -> String {
-    let (mut lines, mut last) = (BufReader::new(stderr).split(b'\n'), String::new());
+    let mut lines = BufReader::new(stderr).split(b'\n');
+    let mut last = String::new();
     while let Ok(Some(line)) = lines.next_segment().await {
-        last = Some(text::one_line(&String::from_utf8_lossy(&line), 300))
-            .filter(|line| !line.is_empty())
-            .unwrap_or(last);
+        let line = text::one_line(&String::from_utf8_lossy(&line), 300);
+        if !line.is_empty() {
+            last = line;
+        }
     }
     last
 }
 
 struct Driver<'a> {
-    controller: &'a Controller,
+    state: &'a SharedState,
     alias: &'a str,
-    commands: mpsc::UnboundedSender<Value>,
+    commands: mpsc::UnboundedSender<Command>,
     run: Option<Run>,
     /// An extension can start a run of its own, during which Pi would refuse a prompt.
     is_streaming: bool,
@@ -149,11 +138,10 @@ struct Driver<'a> {
 
 impl Driver<'_> {
     /// Returns when the session is to end, with the error code for any jobs that are left.
-    async fn drive(mut self, child: &mut Child) -> &'static str {
-        let limits = &self.controller.config.limits;
+    async fn drive(mut self, child: &mut Child, limits: &Limits) -> &'static str {
         // By newline alone: Pi leaves U+2028 unescaped.
         let mut lines = BufReader::new(child.stdout.take().expect("piped")).split(b'\n');
-        let mut changes = self.controller.state.subscribe();
+        let mut changes = self.state.changes();
         let mut heartbeat = interval(Duration::from_millis(limits.watchdog_interval_ms.max(10)));
         let mut last_heard = Instant::now();
         let code = loop {
@@ -161,7 +149,7 @@ impl Driver<'_> {
                 line = lines.next_segment() => {
                     let Ok(Some(line)) = line else { break "session-ended" };
                     last_heard = Instant::now();
-                    self.hear(&parse_event(&line));
+                    self.hear(&Event::parse(&line));
                 }
                 _ = changes.changed() => {}
                 _ = heartbeat.tick() => {
@@ -169,11 +157,11 @@ impl Driver<'_> {
                         let _ = child.start_kill();
                         break "extension-unresponsive";
                     }
-                    self.send(json!({"id": "", "type": "get_state"}));
+                    self.send(Command::GetState { id: HEARTBEAT_ID.into() });
                 }
                 _ = child.wait() => break "session-ended",
             }
-            if !self.act() {
+            if self.follow_state() == Phase::Stopping {
                 break "session-ended";
             }
         };
@@ -182,90 +170,91 @@ impl Driver<'_> {
         code
     }
 
-    fn send(&self, command: Value) {
+    fn send(&self, command: Command) {
         // Fails only once Pi is gone, which the loop notices by itself.
         let _ = self.commands.send(command);
     }
 
-    fn hear(&mut self, event: &Value) {
-        match event["type"].as_str().unwrap_or_default() {
-            "agent_start" => self.is_streaming = true,
-            "agent_settled" => self.is_streaming = false,
+    fn hear(&mut self, event: &Event) {
+        match event {
+            Event::AgentStart => self.is_streaming = true,
+            Event::AgentSettled => self.is_streaming = false,
             // Nobody is there to answer, and Pi would wait for ever.
-            "extension_ui_request" if DIALOGS.iter().any(|dialog| event["method"] == *dialog) => {
-                self.send(
-                    json!({"type": "extension_ui_response", "id": event["id"], "cancelled": true}),
-                );
+            Event::ExtensionUiRequest { id, method, .. } if DIALOGS.contains(&method.as_str()) => {
+                self.send(Command::ExtensionUiResponse {
+                    id: id.clone(),
+                    cancelled: true,
+                });
             }
-            "response" if event["id"] == "" => self.controller.change(|state| {
-                let session = session(state, self.alias);
-                session.last_heartbeat_at = Some(text::now());
-                if session.phase == Phase::Starting {
-                    session.phase = Phase::Running;
-                }
-            }),
+            Event::Response(response) if response.id.as_deref() == Some(HEARTBEAT_ID) => {
+                self.note_heartbeat()
+            }
             _ => {}
         }
-        let _ = watch::narrate(event).map(|text| {
-            self.controller.state.borrow().sessions[self.alias]
-                .feed
-                .send(text)
-        });
-        let Some(run) = &mut self.run else { return };
-        match run.observe(event) {
-            Step::Wait => {}
-            Step::Send(command) => self.send(command),
-            Step::End(outcome) => {
-                self.controller.change(|state| {
-                    state.conclude(&run.request_id, outcome);
-                    let session = session(state, self.alias);
-                    (session.active, session.wants_abort) = (None, false);
-                });
-                self.run = None;
-            }
+        if let Some(text) = watch::narrate(event) {
+            // Fails only if nobody watches.
+            let _ = self.state.read().sessions[self.alias].feed.send(text);
+        }
+        match self.run.as_mut().map(|run| run.observe(event)) {
+            None | Some(Step::Wait) => {}
+            Some(Step::Send(command)) => self.send(command),
+            Some(Step::End(outcome)) => self.end_run(outcome),
         }
     }
 
-    /// Does what the shared state asks for. Returns whether to go on.
-    fn act(&mut self) -> bool {
-        let (phase, wants_abort, has_work) = {
-            let session = &self.controller.state.borrow().sessions[self.alias];
-            (
-                session.phase,
-                session.wants_abort,
-                !session.queue.is_empty(),
-            )
-        };
-        if let Some(abort) = self
-            .run
-            .as_mut()
-            .filter(|_| wants_abort)
-            .and_then(Run::abort)
+    fn note_heartbeat(&self) {
+        self.state.change(|state| {
+            let session = session(state, self.alias);
+            session.last_heartbeat_at = Some(text::now());
+            if session.phase == Phase::Starting {
+                session.phase = Phase::Running;
+            }
+        });
+    }
+
+    fn end_run(&mut self, outcome: Outcome) {
+        let Some(run) = self.run.take() else { return };
+        self.state.change(|state| {
+            state.conclude(&run.request_id, outcome);
+            let session = session(state, self.alias);
+            session.active = None;
+            session.wants_abort = false;
+        });
+    }
+
+    /// Aborts or starts a run, as the shared state asks. Returns the session's phase.
+    fn follow_state(&mut self) -> Phase {
+        let state = self.state.read();
+        let session = &state.sessions[self.alias];
+        let phase = session.phase;
+        let is_free = self.run.is_none() && !self.is_streaming;
+        let should_start = phase == Phase::Running && is_free && !session.queue.is_empty();
+        if session.wants_abort
+            && let Some(abort) = self.run.as_mut().and_then(Run::abort)
         {
             self.send(abort);
         }
-        if phase == Phase::Running && has_work && self.run.is_none() && !self.is_streaming {
-            let next = self.controller.change(|state| {
-                let (request_id, prompt) = session(state, self.alias).queue.pop_front()?;
-                state.jobs.get_mut(&request_id)?.advance(Status::Running);
-                session(state, self.alias).active = Some(request_id.clone());
-                Some(Run::begin(request_id, prompt))
-            });
-            if let Some((run, command)) = next {
-                self.run = Some(run);
-                self.send(command);
-            }
+        drop(state);
+        if should_start {
+            self.start_next();
         }
-        phase != Phase::Stopping
+        phase
     }
-}
 
-/// JavaScript may write half a surrogate pair, which JSON parsers refuse. The event must not be lost over that.
-fn parse_event(line: &[u8]) -> Value {
-    let repaired =
-        || serde_json::from_str(&String::from_utf8_lossy(line).replace("\\ud", "\\ufffd")).ok();
-    serde_json::from_slice(line)
-        .ok()
-        .or_else(repaired)
-        .unwrap_or_default()
+    fn start_next(&mut self) {
+        let next = self.state.change(|state| {
+            let next = session(state, self.alias).queue.pop_front()?;
+            state
+                .jobs
+                .get_mut(&next.request_id)?
+                .advance(Status::Running);
+            session(state, self.alias).active = Some(next.request_id.clone());
+            Some(next)
+        });
+        if let Some(next) = next {
+            let run = Run::new(next.request_id);
+            self.send(run.first_command(next.prompt));
+            self.run = Some(run);
+        }
+    }
 }

@@ -21,6 +21,17 @@ pub enum Command<'a> {
     Help,
 }
 
+impl<'a> Command<'a> {
+    /// The session that it names, if it does.
+    pub fn alias(&self) -> Option<&'a str> {
+        match *self {
+            Self::Start { alias, .. } | Self::Use(alias) => Some(alias),
+            Self::Stop { alias, .. } | Self::Queue(alias) | Self::Abort(alias) => alias,
+            Self::List | Self::Ask(_) | Self::Cancel(_) | Self::Help => None,
+        }
+    }
+}
+
 const VERBS: [(&str, &str); 8] = [
     ("start", "启动"),
     ("stop", "停止"),
@@ -36,19 +47,11 @@ const VERBS: [(&str, &str); 8] = [
 pub fn parse(text: &str) -> Command<'_> {
     let after_prefix =
         without_word(text.trim().trim_start_matches(['/', '／']), "pi").unwrap_or_default();
-    let verb = |&(english, chinese): &(&'static str, &str)| {
-        Some((
-            english,
-            without_word(after_prefix, english)
-                .or_else(|| after_prefix.strip_prefix(chinese))?
-                .trim(),
-        ))
-    };
-    let Some((verb, rest)) = VERBS.iter().find_map(verb) else {
+    let Some((verb, rest)) = split_verb(after_prefix) else {
         return Command::Help;
     };
     let words: Vec<&str> = rest.split_whitespace().take(4).collect();
-    let is_force = |word: &str| word.eq_ignore_ascii_case("force") || word == "强制";
+
     match (verb, &words[..]) {
         ("ask", _) => Command::Ask(rest),
         ("start", [alias, more @ ..]) if more.len() <= 2 => Command::Start {
@@ -76,6 +79,18 @@ pub fn parse(text: &str) -> Command<'_> {
         ("abort", [] | [_]) => Command::Abort(words.first().copied()),
         _ => Command::Help,
     }
+}
+
+/// The verb in English, and what follows it.
+fn split_verb(text: &str) -> Option<(&'static str, &str)> {
+    VERBS.into_iter().find_map(|(english, chinese)| {
+        let rest = without_word(text, english).or_else(|| text.strip_prefix(chinese))?;
+        Some((english, rest.trim()))
+    })
+}
+
+fn is_force(word: &str) -> bool {
+    word.eq_ignore_ascii_case("force") || word == "强制"
 }
 
 fn without_word<'a>(text: &'a str, word: &str) -> Option<&'a str> {

@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 
 use crate::{
     config::{Caller, ConfigFile, JsonObject},
-    platform::{self, Durability},
     secret::{new_token, sha256_hex},
 };
 
@@ -21,10 +20,8 @@ pub struct Config {
     sources: Vec<Ipv4Net>,
     pub state_path: Option<PathBuf>,
     pub pi_executable: PathBuf,
-    pub projects: Vec<(String, PathBuf)>,
-    pub profiles: Vec<(String, Profile)>,
-    pub default_project: String,
-    pub default_profile: String,
+    pub projects: Named<PathBuf>,
+    pub profiles: Named<Profile>,
     pub limits: Limits,
 }
 
@@ -82,7 +79,7 @@ impl Profile {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Copy, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Limits {
     pub max_sessions: usize,
@@ -145,21 +142,10 @@ impl Config {
             is_private(external.host.into()),
             "external.host must be a loopback, RFC 1918 or Tailscale address"
         );
-        let source = |text: &String| {
-            let network = text
-                .parse()
-                .ok()
-                .or_else(|| text.parse::<Ipv4Addr>().ok().map(Ipv4Net::from));
-            network
-                .filter(|network| is_private(*network))
-                .ok_or_else(|| {
-                    anyhow!("external.allowedSources: {text:?} is not a private address or range")
-                })
-        };
         let sources: Vec<Ipv4Net> = external
             .allowed_sources
             .iter()
-            .map(source)
+            .map(|text| private_range(text))
             .collect::<Result<_>>()?;
         ensure!(
             !sources.is_empty(),
@@ -172,8 +158,8 @@ impl Config {
             "external.bearerSha256 must be 64 hex digits; `remote init --new-token` writes it"
         );
 
-        let mut projects: Vec<(String, PathBuf)> = named("projects", projects)?;
-        for (name, folder) in &mut projects {
+        let mut projects = Named::<PathBuf>::read("project", projects, defaults.project)?;
+        for (name, folder) in &mut projects.entries {
             let is_absolute = folder.is_absolute() || folder.starts_with("~");
             *folder = caller.resolve(&folder);
             ensure!(
@@ -181,10 +167,8 @@ impl Config {
                 "projects.{name} must be the absolute path of a folder"
             );
         }
-        let profiles = named("profiles", profiles)?;
+        let profiles = Named::read("profile", profiles, defaults.profile)?;
         Ok(Self {
-            default_project: default_of("project", defaults.project, &projects)?,
-            default_profile: default_of("profile", defaults.profile, &profiles)?,
             state_path: state_path.map(|path| caller.resolve(path)),
             pi_executable: terminal.pi_executable.unwrap_or_else(|| "pi".into()),
             external,
@@ -196,23 +180,68 @@ impl Config {
     }
 
     pub fn admits(&self, source: IpAddr) -> bool {
-        matches!(source.to_canonical(), IpAddr::V4(source) if self.sources.iter().any(|network| network.contains(&source)))
+        let IpAddr::V4(source) = source.to_canonical() else {
+            return false;
+        };
+        self.sources.iter().any(|network| network.contains(&source))
     }
 }
 
-pub fn find<'a, T>(entries: &'a [(String, T)], wanted: &str) -> Option<&'a T> {
-    entries
-        .iter()
-        .find(|(name, _)| name == wanted)
-        .map(|(_, entry)| entry)
+/// Projects or profiles, in the file's order.
+pub struct Named<T> {
+    pub entries: Vec<(String, T)>,
+    pub default: String,
+}
+
+impl<T: serde::de::DeserializeOwned> Named<T> {
+    /// Unless one is chosen, the first entry is the default.
+    fn read(kind: &str, written: JsonObject, chosen: Option<String>) -> Result<Self> {
+        let default = match chosen.or_else(|| written.keys().next().cloned()) {
+            Some(name) if written.contains_key(&name) => name,
+            Some(name) => bail!("defaults.{kind} is {name:?}, which is not among the {kind}s"),
+            None => bail!("{kind}s is empty"),
+        };
+        let mut entries = Vec::new();
+        for (name, value) in written {
+            ensure!(
+                is_name(&name),
+                "{kind}s: {name:?} must be 1 to 32 letters, digits, _ or -"
+            );
+            let entry = serde_json::from_value(value).with_context(|| format!("{kind}s.{name}"))?;
+            entries.push((name, entry));
+        }
+        Ok(Self { entries, default })
+    }
+
+    pub fn get(&self, wanted: &str) -> Option<&T> {
+        self.entries
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, entry)| entry)
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.entries.iter().map(|(name, _)| name.clone()).collect()
+    }
+}
+
+fn private_range(text: &str) -> Result<Ipv4Net> {
+    let range = text
+        .parse()
+        .ok()
+        .or_else(|| text.parse::<Ipv4Addr>().ok().map(Ipv4Net::from));
+    range.filter(|range| is_private(*range)).ok_or_else(|| {
+        anyhow!("external.allowedSources: {text:?} is not a private address or range")
+    })
 }
 
 /// For aliases, projects and profiles.
 pub fn is_name(name: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     name.len() <= 32
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.chars().all(is_allowed)
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
 }
 
 /// Whether all of `network` is loopback, RFC 1918, or the shared range that Tailscale uses.
@@ -227,30 +256,6 @@ fn is_private(network: Ipv4Net) -> bool {
     ranges.into_iter().any(|([a, b], bits)| {
         Ipv4Net::new_assert(Ipv4Addr::new(a, b, 0, 0), bits).contains(&network)
     })
-}
-
-/// Keeps the file's order, since the first entry is the default.
-fn named<T: serde::de::DeserializeOwned>(
-    section: &str,
-    entries: JsonObject,
-) -> Result<Vec<(String, T)>> {
-    let parse = |(name, value): (String, Value)| {
-        ensure!(
-            is_name(&name),
-            "{section}: {name:?} must be 1 to 32 letters, digits, _ or -"
-        );
-        let entry = serde_json::from_value(value).with_context(|| format!("{section}.{name}"))?;
-        Ok((name, entry))
-    };
-    entries.into_iter().map(parse).collect()
-}
-
-fn default_of<T>(kind: &str, chosen: Option<String>, entries: &[(String, T)]) -> Result<String> {
-    match chosen.or_else(|| entries.first().map(|(name, _)| name.clone())) {
-        Some(name) if find(entries, &name).is_some() => Ok(name),
-        Some(name) => bail!("defaults.{kind} is {name:?}, which is not among the {kind}s"),
-        None => bail!("{kind}s is empty"),
-    }
 }
 
 /// Returns the token. Only its hash is written.
@@ -289,8 +294,11 @@ pub fn replace_token(file: &Path) -> Result<String> {
 fn write_with_new_token(file: &Path, mut values: Value) -> Result<String> {
     let token = new_token();
     values["external"]["bearerSha256"] = sha256_hex(&token).into();
-    platform::write_atomically(file, format!("{values:#}\n").as_bytes(), Durability::Synced)
-        .with_context(|| format!("Cannot write {}", file.display()))?;
+    ConfigFile {
+        path: file.into(),
+        values: serde_json::from_value(values)?,
+    }
+    .write()?;
     Ok(token)
 }
 

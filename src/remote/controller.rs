@@ -1,178 +1,178 @@
 //! The operations behind both the API and the chat commands.
 
-use std::{path::PathBuf, sync::Arc, time::Duration};
+use std::{io, path::PathBuf, sync::Arc, time::Duration};
 
-use serde_json::{Value, json};
-use tokio::{sync::watch, time::timeout};
+use futures_util::future::join_all;
+use tokio::process::Command;
 
 use super::{
     child,
-    config::{Config, find, is_name},
-    job::{Job, Outcome, Prompt, Status, now_ms},
+    config::{Config, is_name},
+    job::{Job, Outcome, Prompt, Status},
+    phrases::Reply,
     refusal::Refusal,
-    state::{Binding, Phase, Session, State},
+    saved::{Binding, Notice, Saved},
+    state::{Phase, Queued, Session, SessionView, SharedState, State},
 };
-use crate::{
-    config::{Caller, ConfigFile},
-    hosts,
-    platform::{self, Durability},
-    secret::new_token,
-    text, tools,
-};
+use crate::{config::Caller, pi, secret::new_token, text};
 
 /// KiPSel's plugin gives up on a request after 35 s.
 const START_WAIT: Duration = Duration::from_secs(30);
+/// Long enough for a plugin that is between two polls to fetch and deliver the last replies.
+const LAST_DELIVERY_WAIT: Duration = Duration::from_secs(5);
 
 pub struct Controller {
     pub config: Config,
-    pub caller: Caller,
-    pub shim: PathBuf,
-    /// Every change wakes whoever waits on it: long polls, and the tasks that drive Pi.
-    pub state: watch::Sender<State>,
+    pub state: SharedState,
+    caller: Caller,
+    shim: PathBuf,
 }
 
 impl Controller {
     pub fn new(config: Config, caller: Caller) -> anyhow::Result<Arc<Self>> {
         let shim_folder = caller.home.state("remote-shim");
-        hosts::install_pi_shim(&shim_folder, tools::definitions())?;
+        pi::shim::install(&shim_folder)?;
+        let saved = config
+            .state_path
+            .as_deref()
+            .map(Saved::read)
+            .transpose()?
+            .unwrap_or_default();
         let mut state = State::default();
-        if let Some(path) = &config.state_path {
-            let stored = ConfigFile::read_at(path.clone())?
-                .values
-                .remove("sessions")
-                .unwrap_or_default();
-            let bindings: Vec<Binding> = serde_json::from_value(stored).unwrap_or_default();
-            state.sessions.extend(
-                bindings
-                    .into_iter()
-                    .map(|it| (it.alias.clone(), Session::new(it, Phase::Stopped))),
-            );
+        for binding in saved.sessions {
+            state
+                .sessions
+                .insert(binding.alias.clone(), Session::new(binding, Phase::Stopped));
+        }
+        for notice in saved.notices {
+            state.outbox.post(&notice.chat, &notice.text);
         }
         Ok(Arc::new(Self {
             config,
+            state: SharedState::new(state),
             caller,
             shim: shim_folder.join("index.ts"),
-            state: watch::Sender::new(state),
         }))
     }
 
-    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
-        let mut outcome = None;
-        self.state
-            .send_modify(|state| outcome = Some(change(state)));
-        outcome.expect("send_modify runs its closure")
-    }
-
-    /// Returns whether the condition came true in time.
-    pub async fn wait(&self, limit: Duration, condition: impl FnMut(&State) -> bool) -> bool {
-        timeout(limit, self.state.subscribe().wait_for(condition))
-            .await
-            .is_ok()
-    }
-
-    /// Returns once Pi answers, so that a wrong model or a missing `pi` is reported to whoever asked.
+    /// Returns once Pi answers, so that whoever asked hears of a wrong model or a missing `pi`.
     pub async fn start(
-        self: &Arc<Self>,
+        &self,
         alias: &str,
         project: Option<&str>,
         profile: Option<&str>,
-    ) -> Result<Value, Refusal> {
-        let Config {
-            projects,
-            profiles,
-            default_project,
-            default_profile,
-            limits,
-            ..
-        } = &self.config;
-        let (project, profile) = (
-            project.unwrap_or(default_project),
-            profile.unwrap_or(default_profile),
-        );
-        is_name(alias).then_some(()).ok_or(Refusal::InvalidAlias)?;
-        let folder = find(projects, project).ok_or(Refusal::InvalidProject)?;
-        let model = find(profiles, profile)
-            .ok_or(Refusal::InvalidProfile)?
-            .model
-            .as_deref();
-        self.change(|state| {
-            let known = state.sessions.get(alias);
-            let is_bound_elsewhere = known
-                .is_some_and(|it| it.binding.project != project || it.binding.profile != profile);
-            match known.map(|session| session.phase) {
-                _ if is_bound_elsewhere || state.is_shutting_down => {
-                    return Err(Refusal::SessionConflict);
-                }
-                Some(Phase::Stopping) => return Err(Refusal::SessionConflict),
-                Some(Phase::Starting | Phase::Running) => return Ok(()),
-                Some(Phase::Stopped) | None => {}
-            }
-            if state
-                .sessions
-                .values()
-                .filter(|session| session.phase != Phase::Stopped)
-                .count()
-                >= limits.max_sessions
-            {
-                return Err(Refusal::SessionLimit);
-            }
-            let (session_id, started_at) = (new_token()[..32].to_owned(), text::now());
-            let binding = Binding {
-                alias: alias.into(),
-                session_id,
-                project: project.into(),
-                profile: profile.into(),
-                started_at,
-            };
-            self.save_bindings(state, &binding)?;
-            let pid = child::spawn(self, &binding, folder, model).map_err(|error| {
-                Refusal::StartFailed(format!(
-                    "{}: {error}. Set terminal.piExecutable.",
-                    self.config.pi_executable.display()
-                ))
-            })?;
-            state.sessions.insert(
-                alias.into(),
-                Session {
-                    pid,
-                    ..Session::new(binding, Phase::Starting)
-                },
-            );
-            Ok(())
-        })?;
-        self.wait(START_WAIT, |state| {
-            state.sessions[alias].phase != Phase::Starting
-        })
-        .await;
-        let session = &self.state.borrow().sessions[alias];
+    ) -> Result<SessionView, Refusal> {
+        if !is_name(alias) {
+            return Err(Refusal::InvalidAlias);
+        }
+        let binding = Binding {
+            alias: alias.into(),
+            session_id: new_token()[..32].to_owned(),
+            project: project.unwrap_or(&self.config.projects.default).into(),
+            profile: profile.unwrap_or(&self.config.profiles.default).into(),
+            started_at: text::now(),
+        };
+        let command = self.pi_command(&binding)?;
+        self.state
+            .change(|state| self.launch(state, binding, command))?;
+
+        self.state
+            .wait(START_WAIT, |state| {
+                state.sessions[alias].phase != Phase::Starting
+            })
+            .await;
+        let session = &self.state.read().sessions[alias];
         if session.is_live() {
-            Ok(session.to_json())
+            Ok(session.view())
         } else {
-            Err(Refusal::StartFailed(session.last_words.clone()))
+            Err(Refusal::StartFailed(session.exit_reason.clone()))
         }
     }
 
-    fn save_bindings(&self, state: &State, new: &Binding) -> Result<(), Refusal> {
-        let Some(path) = &self.config.state_path else {
-            return Ok(());
-        };
-        let others = state
+    fn pi_command(&self, binding: &Binding) -> Result<Command, Refusal> {
+        let folder = self
+            .config
+            .projects
+            .get(&binding.project)
+            .ok_or(Refusal::InvalidProject)?;
+        let profile = self
+            .config
+            .profiles
+            .get(&binding.profile)
+            .ok_or(Refusal::InvalidProfile)?;
+        let mut command = Command::new(&self.config.pi_executable);
+        command.args([
+            "--mode",
+            "rpc",
+            "--no-session",
+            "--session-id",
+            &binding.session_id,
+        ]);
+        command.arg("-e").arg(&self.shim);
+        if let Some(model) = &profile.model {
+            command.args(["--model", model]);
+        }
+        command.current_dir(folder).envs(&self.caller.env);
+        command.env("PI_CODING_AGENT_DIR", &self.caller.home.0);
+        Ok(command)
+    }
+
+    /// Does nothing if the alias is running already.
+    fn launch(&self, state: &mut State, binding: Binding, command: Command) -> Result<(), Refusal> {
+        if state.is_shutting_down {
+            return Err(Refusal::SessionConflict);
+        }
+        if let Some(known) = state.sessions.get(&binding.alias) {
+            let is_bound_here = known.binding.project == binding.project
+                && known.binding.profile == binding.profile;
+            if !is_bound_here || known.phase == Phase::Stopping {
+                return Err(Refusal::SessionConflict);
+            }
+            if known.is_live() {
+                return Ok(());
+            }
+        }
+        let in_use = state
             .sessions
             .values()
-            .map(|session| &session.binding)
-            .filter(|binding| binding.alias != new.alias);
-        let stored = json!({"sessions": others.chain([new]).collect::<Vec<_>>()});
-        platform::write_atomically(path, stored.to_string().as_bytes(), Durability::Synced)
-            .map_err(|_| Refusal::StateWriteError)
+            .filter(|session| session.phase != Phase::Stopped);
+        if in_use.count() >= self.config.limits.max_sessions {
+            return Err(Refusal::SessionLimit);
+        }
+        let mut saved = saved_sessions(state);
+        saved.sessions.retain(|other| other.alias != binding.alias);
+        saved.sessions.push(binding.clone());
+        self.save(&saved).map_err(|_| Refusal::StateWriteError)?;
+
+        let spawned = child::spawn(command, &binding.alias, &self.state, self.config.limits);
+        let pid = spawned.map_err(|error| {
+            let program = self.config.pi_executable.display();
+            Refusal::StartFailed(format!("{program}: {error}. Set terminal.piExecutable."))
+        })?;
+        state.sessions.insert(
+            binding.alias.clone(),
+            Session {
+                pid,
+                ..Session::new(binding, Phase::Starting)
+            },
+        );
+        Ok(())
+    }
+
+    fn save(&self, saved: &Saved) -> io::Result<()> {
+        self.config
+            .state_path
+            .as_ref()
+            .map_or(Ok(()), |file| saved.write(file))
     }
 
     /// Returns once Pi has exited.
-    pub async fn stop(&self, alias: &str, force: bool) -> Result<Value, Refusal> {
-        self.change(|state| {
+    pub async fn stop(&self, alias: &str, force: bool) -> Result<SessionView, Refusal> {
+        self.state.change(|state| {
             if !force && !state.pending(alias).is_empty() {
                 return Err(Refusal::SessionBusy);
             }
-            state.conclude_all(alias, || Outcome::Cancelled { code: None });
+            state.conclude_all(alias, &Outcome::Cancelled { code: None });
             let session = state
                 .sessions
                 .get_mut(alias)
@@ -184,25 +184,27 @@ impl Controller {
         })?;
         let limits = &self.config.limits;
         let patience = Duration::from_millis(limits.stop_grace_ms + limits.signal_grace_ms + 5000);
-        let has_exited = self
+        if !self
+            .state
             .wait(patience, |state| {
                 state.sessions[alias].phase != Phase::Stopping
             })
-            .await;
-        has_exited
-            .then(|| self.state.borrow().sessions[alias].to_json())
-            .ok_or(Refusal::StopTimeout)
+            .await
+        {
+            return Err(Refusal::StopTimeout);
+        }
+        Ok(self.state.read().sessions[alias].view())
     }
 
     /// The id of the job that is being aborted, if there is one.
     pub fn abort(&self, alias: &str) -> Result<Option<String>, Refusal> {
-        self.change(|state| {
+        self.state.change(|state| {
             let session = state.live(alias)?;
-            session.wants_abort = session.active.is_some();
-            Ok(session
-                .active
-                .clone()
-                .and_then(|id| Some(state.jobs.get(&id)?.id.clone())))
+            let Some(request_id) = session.active.clone() else {
+                return Ok(None);
+            };
+            session.wants_abort = true;
+            Ok(state.jobs.get(&request_id).map(|job| job.id.clone()))
         })
     }
 
@@ -215,40 +217,27 @@ impl Controller {
         chat: Option<&str>,
     ) -> Result<Job, Refusal> {
         prompt.check(&self.config.limits)?;
-        let fingerprint = prompt.fingerprint(alias);
-        self.change(|state| {
-            if let Some(job) = state.jobs.get(request_id) {
-                return (job.fingerprint == fingerprint)
-                    .then(|| job.clone())
-                    .ok_or(Refusal::RequestConflict);
+        let mut job = Job::queued(request_id, alias, &prompt, chat);
+        self.state.change(|state| {
+            match state.jobs.get(request_id) {
+                Some(known) if known.fingerprint == job.fingerprint => return Ok(known.clone()),
+                Some(_) => return Err(Refusal::RequestConflict),
+                None => {}
             }
             let session = state.live(alias)?;
-            let takes_pictures = find(&self.config.profiles, &session.binding.profile)
-                .is_some_and(|it| it.takes_pictures());
-            if !prompt.images.is_empty() && !takes_pictures {
+            let profile = self.config.profiles.get(&session.binding.profile);
+            if !prompt.images.is_empty() && !profile.is_some_and(|it| it.takes_pictures()) {
                 return Err(Refusal::VisionRequired);
             }
             if session.queue.len() >= self.config.limits.max_jobs_per_alias {
                 return Err(Refusal::QueueFull);
             }
-            let preview = text::one_line(text::prefix(&prompt.text, 200), 40);
-            session.queue.push_back((request_id.into(), prompt));
-            state.jobs_submitted += 1;
-            let job = Job {
-                id: format!("j{}", state.jobs_submitted),
+            session.queue.push_back(Queued {
                 request_id: request_id.into(),
-                alias: alias.into(),
-                status: Status::Queued,
-                created_at: now_ms(),
-                updated_at: now_ms(),
-                result_text: None,
-                interrupted: false,
-                error_code: None,
-                error_message: None,
-                fingerprint,
-                chat: chat.map(String::from),
-                preview,
-            };
+                prompt,
+            });
+            state.jobs_submitted += 1;
+            job.id = format!("j{}", state.jobs_submitted);
             state.jobs.insert(request_id.into(), job.clone());
             Ok(job)
         })
@@ -257,12 +246,13 @@ impl Controller {
     /// A long poll: returns when the job is over, or after `resultPollMs` as it stands.
     pub async fn result(&self, request_id: &str) -> Result<Job, Refusal> {
         let limit = Duration::from_millis(self.config.limits.result_poll_ms);
-        self.wait(limit, |state| {
-            state.jobs.get(request_id).is_none_or(Job::is_over)
-        })
-        .await;
         self.state
-            .borrow()
+            .wait(limit, |state| {
+                state.jobs.get(request_id).is_none_or(Job::is_over)
+            })
+            .await;
+        self.state
+            .read()
             .jobs
             .get(request_id)
             .cloned()
@@ -270,7 +260,7 @@ impl Controller {
     }
 
     pub fn cancel(&self, request_id: &str) -> Result<Job, Refusal> {
-        self.change(|state| {
+        self.state.change(|state| {
             state.conclude(request_id, Outcome::Cancelled { code: None });
             state
                 .jobs
@@ -285,37 +275,70 @@ impl Controller {
         let lifetime_ms = self.config.limits.job_ttl_ms;
         loop {
             tokio::time::sleep(Duration::from_millis((lifetime_ms / 4).clamp(20, 5000))).await;
-            let is_old = |job: &Job| now_ms().abs_diff(job.updated_at) >= lifetime_ms;
-            self.change(|state| {
-                state.jobs.retain(|_, job| !(job.is_over() && is_old(job)));
+            self.state.change(|state| {
+                state
+                    .jobs
+                    .retain(|_, job| !job.is_over() || job.idle_ms() < lifetime_ms);
                 let stale = state
                     .jobs
                     .values()
-                    .filter(|job| job.status == Status::Queued && is_old(job));
+                    .filter(|job| job.status == Status::Queued && job.idle_ms() >= lifetime_ms);
                 let stale: Vec<String> = stale.map(|job| job.request_id.clone()).collect();
-                stale.iter().for_each(|id| {
+                for request_id in stale {
                     state.conclude(
-                        id,
+                        &request_id,
                         Outcome::Cancelled {
                             code: Some("job-expired"),
                         },
-                    )
-                });
+                    );
+                }
             });
         }
     }
 
-    pub async fn shut_down(&self) {
-        let aliases: Vec<String> = self.change(|state| {
+    /// Ends every session, and tells the chats: now if they can be reached, or after the restart.
+    pub async fn shut_down(&self) -> io::Result<()> {
+        let aliases = self.state.change(|state| {
             state.is_shutting_down = true;
             let aliases: Vec<String> = state.sessions.keys().cloned().collect();
-            aliases.iter().for_each(|alias| {
-                state.conclude_all(alias, || Outcome::Cancelled {
-                    code: Some("session-ended"),
-                })
-            });
+            for alias in &aliases {
+                state.conclude_all(
+                    alias,
+                    &Outcome::Cancelled {
+                        code: Some("session-ended"),
+                    },
+                );
+            }
             aliases
         });
-        futures_util::future::join_all(aliases.iter().map(|alias| self.stop(alias, true))).await;
+        let stopping = join_all(aliases.iter().map(|alias| self.stop(alias, true)));
+        tokio::join!(
+            stopping,
+            self.state
+                .wait(LAST_DELIVERY_WAIT, |state| state.outbox.is_empty())
+        );
+
+        let state = self.state.read();
+        let mut saved = saved_sessions(&state);
+        for chat in state.outbox.waiting_chats() {
+            let text = Reply::RepliesLost.to_text(state.language_of(chat));
+            saved.notices.push(Notice {
+                chat: chat.clone(),
+                text,
+            });
+        }
+        self.save(&saved)
+    }
+}
+
+fn saved_sessions(state: &State) -> Saved {
+    let sessions = state
+        .sessions
+        .values()
+        .map(|session| session.binding.clone())
+        .collect();
+    Saved {
+        sessions,
+        notices: Vec::new(),
     }
 }

@@ -3,13 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::{config::Limits, refusal::Refusal};
-use crate::secret::sha256_hex;
+use crate::{secret::digest_of, text};
 
 const MAX_RESULT_UTF16_UNITS: usize = 100_000;
 const MEDIA_TYPES: [&str; 4] = ["image/jpeg", "image/png", "image/webp", "image/gif"];
 
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default)]
+#[derive(Serialize)]
 pub struct Prompt {
     pub text: String,
     pub images: Vec<Image>,
@@ -24,11 +23,13 @@ pub struct Image {
 
 impl Prompt {
     pub fn check(&self, limits: &Limits) -> Result<(), Refusal> {
-        let require = |holds: bool, refusal| if holds { Ok(()) } else { Err(refusal) };
-        let says_something = !self.text.trim().is_empty() || !self.images.is_empty();
         require(
-            says_something && self.text.encode_utf16().count() <= limits.max_text_chars,
-            Refusal::InvalidRequest,
+            !self.text.trim().is_empty() || !self.images.is_empty(),
+            Refusal::EmptyPrompt,
+        )?;
+        require(
+            self.text.encode_utf16().count() <= limits.max_text_chars,
+            Refusal::TextTooLong,
         )?;
         require(
             self.images.len() <= limits.max_image_count,
@@ -54,11 +55,10 @@ impl Prompt {
             Refusal::ImageTotalTooLarge,
         )
     }
+}
 
-    /// Tells a repeated submission from a different one, after the prompt itself has been dropped.
-    pub fn fingerprint(&self, alias: &str) -> String {
-        sha256_hex(serde_json::json!([alias, self]).to_string())
-    }
+fn require(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(refusal) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -84,6 +84,7 @@ pub struct Job {
     pub interrupted: bool,
     pub error_code: Option<&'static str>,
     pub error_message: Option<String>,
+    /// Tells a repeated submission from a different one, once the prompt has been dropped.
     #[serde(skip)]
     pub fingerprint: String,
     /// The chat that is owed the result, if it came from one.
@@ -93,6 +94,7 @@ pub struct Job {
     pub preview: String,
 }
 
+#[derive(Clone)]
 pub enum Outcome {
     Completed {
         text: Option<String>,
@@ -108,23 +110,48 @@ pub enum Outcome {
 }
 
 impl Job {
+    /// It has no id until it is accepted.
+    pub fn queued(request_id: &str, alias: &str, prompt: &Prompt, chat: Option<&str>) -> Self {
+        Self {
+            id: String::new(),
+            request_id: request_id.into(),
+            alias: alias.into(),
+            status: Status::Queued,
+            created_at: now_ms(),
+            updated_at: now_ms(),
+            result_text: None,
+            interrupted: false,
+            error_code: None,
+            error_message: None,
+            fingerprint: digest_of(&(alias, prompt)),
+            chat: chat.map(String::from),
+            preview: text::one_line(text::prefix(&prompt.text, 200), 40),
+        }
+    }
+
+    pub fn idle_ms(&self) -> u64 {
+        now_ms().abs_diff(self.updated_at)
+    }
+
     pub fn is_over(&self) -> bool {
         !matches!(self.status, Status::Queued | Status::Running)
     }
 
     pub fn advance(&mut self, status: Status) {
-        (self.status, self.updated_at) = (status, now_ms());
+        self.status = status;
+        self.updated_at = now_ms();
     }
 
     pub fn conclude(&mut self, outcome: Outcome) {
         match outcome {
             Outcome::Completed { text, interrupted } => {
-                (self.result_text, self.interrupted) = (text.map(within_result_limit), interrupted);
+                self.result_text = text.map(within_result_limit);
+                self.interrupted = interrupted;
                 self.advance(Status::Completed);
             }
             Outcome::Failed { code, reason } => {
-                (self.error_code, self.error_message) =
-                    (Some(code), Some(crate::text::one_line(&reason, 500)));
+                self.error_code = Some(code);
+                self.error_message = Some(text::one_line(&reason, 500));
                 self.advance(Status::Failed);
             }
             Outcome::Cancelled { code } => {
@@ -141,13 +168,13 @@ fn within_result_limit(text: String) -> String {
         return text;
     }
     let mut units = NOTE.len();
-    let fits = |c: &char| {
+    let kept = text.chars().take_while(|c| {
         units += c.len_utf16();
         units <= MAX_RESULT_UTF16_UNITS
-    };
-    text.chars().take_while(fits).chain(NOTE.chars()).collect()
+    });
+    kept.chain(NOTE.chars()).collect()
 }
 
-pub fn now_ms() -> i64 {
+fn now_ms() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

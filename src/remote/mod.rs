@@ -9,9 +9,12 @@ mod command;
 mod config;
 mod controller;
 mod job;
+mod outbox;
 mod phrases;
+mod prompt_run;
 mod refusal;
-mod run;
+mod rpc;
+mod saved;
 mod state;
 mod watch;
 
@@ -61,13 +64,10 @@ pub struct ConfigPath {
 
 impl ConfigPath {
     fn resolve(self, caller: &Caller) -> PathBuf {
-        let usual = || {
-            caller
-                .var("KIPSEL_CONFIG")
-                .unwrap_or("~/.config/kipsel/controller.json")
-                .into()
-        };
-        caller.resolve(self.config.unwrap_or_else(usual))
+        match self.config {
+            Some(file) => caller.resolve(file),
+            None => caller.remote_config_file(),
+        }
     }
 }
 
@@ -109,7 +109,7 @@ async fn serve(file: PathBuf, caller: Caller) -> Result<()> {
         .await
         .with_context(|| format!("Cannot listen on {address}"))?;
     let controller = Controller::new(config, caller.clone())?;
-    let _watching = watch::offer(controller.clone(), &file, &caller.home).await?;
+    let _watching = watch::offer(controller.state.clone(), &file, &caller.home).await?;
     println!("Listening on http://{}", listener.local_addr()?);
 
     let service =
@@ -120,7 +120,7 @@ async fn serve(file: PathBuf, caller: Caller) -> Result<()> {
         () = controller.expire_jobs() => {}
     }
     // Still serving meanwhile, so that waiting polls learn what became of their jobs.
-    controller.shut_down().await;
+    let stopped = controller.shut_down().await;
     server.abort();
-    Ok(())
+    stopped.context("Cannot write statePath")
 }

@@ -1,19 +1,54 @@
-//! All that the controller knows. It lives in memory; only the sessions' names are ever written down.
+//! All that the controller knows, in memory.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::{
+    collections::{BTreeMap, HashMap, VecDeque},
+    time::Duration,
+};
 
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use tokio::sync::broadcast;
+use serde::Serialize;
+use tokio::{
+    sync::{broadcast, watch},
+    time::timeout,
+};
 
 use super::{
     job::{Job, Outcome, Prompt, Status},
-    phrases,
+    outbox::Outbox,
+    phrases::{self, Language},
     refusal::Refusal,
+    saved::Binding,
 };
 
-/// Parts of replies that no plugin has fetched. Past this, the oldest go.
-const MAX_UNDELIVERED: usize = 2000;
+/// Every change wakes whoever waits on it: long polls, and the tasks that drive Pi.
+#[derive(Clone)]
+pub struct SharedState(watch::Sender<State>);
+
+impl SharedState {
+    pub fn new(state: State) -> Self {
+        Self(watch::Sender::new(state))
+    }
+
+    pub fn read(&self) -> watch::Ref<'_, State> {
+        self.0.borrow()
+    }
+
+    pub fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut outcome = None;
+        self.0.send_modify(|state| outcome = Some(change(state)));
+        outcome.expect("send_modify runs its closure")
+    }
+
+    pub fn changes(&self) -> watch::Receiver<State> {
+        self.0.subscribe()
+    }
+
+    /// Returns whether the condition came true in time.
+    pub async fn wait(&self, limit: Duration, condition: impl FnMut(&State) -> bool) -> bool {
+        timeout(limit, self.changes().wait_for(condition))
+            .await
+            .is_ok()
+    }
+}
 
 #[derive(Default)]
 pub struct State {
@@ -22,19 +57,8 @@ pub struct State {
     pub jobs: HashMap<String, Job>,
     pub jobs_submitted: u64,
     pub chats: HashMap<String, Chat>,
-    pub outbox: VecDeque<Letter>,
+    pub outbox: Outbox,
     pub is_shutting_down: bool,
-}
-
-/// What an alias is bound to. This much survives a restart.
-#[derive(Clone, Default, Deserialize, Serialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Binding {
-    pub alias: String,
-    pub session_id: String,
-    pub project: String,
-    pub profile: String,
-    pub started_at: String,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -51,43 +75,58 @@ pub struct Session {
     pub phase: Phase,
     pub pid: Option<u32>,
     pub last_heartbeat_at: Option<String>,
-    /// Request ids with their prompts, first in, first out.
-    pub queue: VecDeque<(String, Prompt)>,
+    /// First in, first out.
+    pub queue: VecDeque<Queued>,
     /// Stays set until Pi has settled, even if the job was cancelled sooner.
     pub active: Option<String>,
     pub wants_abort: bool,
-    pub last_words: String,
+    /// How its Pi ended.
+    pub exit_reason: String,
     /// What `remote watch` prints.
     pub feed: broadcast::Sender<String>,
+}
+
+pub struct Queued {
+    pub request_id: String,
+    pub prompt: Prompt,
 }
 
 #[derive(Default)]
 pub struct Chat {
     pub alias: Option<String>,
-    pub in_chinese: bool,
+    pub language: Language,
 }
 
-#[derive(Clone, Serialize)]
-pub struct Letter {
-    pub id: String,
-    pub chat: String,
-    pub text: String,
+/// A session as the API shows it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionView {
+    #[serde(flatten)]
+    binding: Binding,
+    status: Phase,
+    pid: Option<u32>,
+    last_heartbeat_at: Option<String>,
+    queue: QueueView,
+}
+
+#[derive(Serialize)]
+struct QueueView {
+    queued: usize,
+    active: usize,
 }
 
 impl Session {
     pub fn new(binding: Binding, phase: Phase) -> Self {
-        let (queue, last_words, feed) =
-            (VecDeque::new(), String::new(), broadcast::Sender::new(1024));
         Self {
             binding,
             phase,
             pid: None,
             last_heartbeat_at: None,
-            queue,
+            queue: VecDeque::new(),
             active: None,
             wants_abort: false,
-            last_words,
-            feed,
+            exit_reason: String::new(),
+            feed: broadcast::Sender::new(1024),
         }
     }
 
@@ -95,14 +134,17 @@ impl Session {
         matches!(self.phase, Phase::Starting | Phase::Running)
     }
 
-    pub fn to_json(&self) -> Value {
-        let mut view = json!(self.binding);
-        view["status"] = json!(self.phase);
-        view["pid"] = json!(self.pid);
-        view["lastHeartbeatAt"] = json!(self.last_heartbeat_at);
-        view["queue"] =
-            json!({"queued": self.queue.len(), "active": usize::from(self.active.is_some())});
-        view
+    pub fn view(&self) -> SessionView {
+        SessionView {
+            binding: self.binding.clone(),
+            status: self.phase,
+            pid: self.pid,
+            last_heartbeat_at: self.last_heartbeat_at.clone(),
+            queue: QueueView {
+                queued: self.queue.len(),
+                active: self.active.is_some().into(),
+            },
+        }
     }
 }
 
@@ -110,17 +152,26 @@ impl State {
     pub fn live(&mut self, alias: &str) -> Result<&mut Session, Refusal> {
         self.sessions
             .get_mut(alias)
-            .filter(|session| session.is_live())
+            .filter(|it| it.is_live())
             .ok_or(Refusal::SessionNotFound)
+    }
+
+    pub fn language_of(&self, chat: &str) -> Language {
+        self.chats
+            .get(chat)
+            .map(|chat| chat.language)
+            .unwrap_or_default()
     }
 
     /// The alias's jobs that are not over: the running one, then the queue.
     pub fn pending(&self, alias: &str) -> Vec<&Job> {
-        let ids = self
-            .sessions
-            .get(alias)
-            .into_iter()
-            .flat_map(|it| it.active.iter().chain(it.queue.iter().map(|(id, _)| id)));
+        let Some(session) = self.sessions.get(alias) else {
+            return Vec::new();
+        };
+        let ids = session
+            .active
+            .iter()
+            .chain(session.queue.iter().map(|it| &it.request_id));
         ids.filter_map(|id| self.jobs.get(id))
             .filter(|job| !job.is_over())
             .collect()
@@ -132,38 +183,29 @@ impl State {
             return;
         };
         job.conclude(outcome);
+        let job = &self.jobs[request_id];
         if let Some(session) = self.sessions.get_mut(&job.alias) {
-            session.queue.retain(|(id, _)| id != request_id);
+            session
+                .queue
+                .retain(|queued| queued.request_id != request_id);
             session.wants_abort |= session.active.as_deref() == Some(request_id);
         }
         // Whoever cancelled a job has been answered already.
         let is_news = job.status != Status::Cancelled || job.error_code.is_some();
-        let Some(chat) = job.chat.as_ref().filter(|_| is_news) else {
-            return;
-        };
-        let text = phrases::result(
-            job,
-            self.chats.get(chat).is_some_and(|chat| chat.in_chinese),
-        );
-        let letter = |text| Letter {
-            id: crate::secret::new_token()[..16].into(),
-            chat: chat.clone(),
-            text,
-        };
-        self.outbox
-            .extend(phrases::split_to_fit(&text).into_iter().map(letter));
-        self.outbox
-            .drain(..self.outbox.len().saturating_sub(MAX_UNDELIVERED));
+        if let Some(chat) = job.chat.as_ref().filter(|_| is_news) {
+            let text = phrases::result(job, self.language_of(chat));
+            self.outbox.post(chat, &text);
+        }
     }
 
-    pub fn conclude_all(&mut self, alias: &str, outcome: impl Fn() -> Outcome) {
+    pub fn conclude_all(&mut self, alias: &str, outcome: &Outcome) {
         let pending: Vec<String> = self
             .pending(alias)
             .iter()
-            .map(|job| job.request_id.clone())
+            .map(|it| it.request_id.clone())
             .collect();
-        pending
-            .iter()
-            .for_each(|request_id| self.conclude(request_id, outcome()));
+        for request_id in pending {
+            self.conclude(&request_id, outcome.clone());
+        }
     }
 }

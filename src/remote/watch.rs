@@ -1,136 +1,153 @@
-//! `remote watch`: a session's runs as text, over a loopback port with a token that can do nothing else.
+//! `remote watch`: a session's runs as text, on a loopback port whose token can do nothing else.
 
 use std::{
     convert::Infallible,
-    io::Write,
+    fs,
+    io::{self, Write},
     net::Ipv4Addr,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
-use axum::{
-    Router,
-    body::Body,
-    extract,
-    http::{HeaderMap, header::AUTHORIZATION},
-    routing::get,
-};
-use serde_json::Value;
+use axum::{Router, body::Body, extract, http::HeaderMap, routing::get};
+use futures_util::stream;
+use serde::{Deserialize, Serialize};
 use tokio::{net::TcpListener, sync::broadcast::error::RecvError};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{config::is_name, controller::Controller, refusal::Refusal};
+use super::{
+    config::is_name,
+    refusal::Refusal,
+    rpc::{Event, Update},
+    state::SharedState,
+};
 use crate::{
     config::Home,
-    platform::{self, Durability},
-    secret::{bearer_matches, new_token, sha256_hex},
-    text::{one_line, printable},
-    vision::loopback_client,
+    files::{self, Durability},
+    net::loopback_client,
+    secret::{has_bearer, new_token, sha256_hex},
+    text::{one_line, printable, to_json},
 };
 
-/// Where the controller for one config file leaves its watch address and token.
-fn record_file(config: &Path, home: &Home) -> PathBuf {
-    home.state(&format!(
-        "remote-{}.json",
-        &sha256_hex(config.as_os_str().as_encoded_bytes())[..12]
-    ))
+/// Where the controller for one config file can be watched.
+#[derive(Deserialize, Serialize)]
+struct Address {
+    url: String,
+    token: String,
 }
 
+impl Address {
+    fn file(config: &Path, home: &Home) -> PathBuf {
+        let digest = sha256_hex(config.as_os_str().as_encoded_bytes());
+        home.state(&format!("remote-{}.json", &digest[..12]))
+    }
+}
+
+#[derive(Clone)]
+struct Watched {
+    state: SharedState,
+    token_sha256: String,
+}
+
+/// Serves until the handle is dropped.
 pub async fn offer(
-    controller: Arc<Controller>,
+    state: SharedState,
     config: &Path,
     home: &Home,
-) -> Result<AbortOnDropHandle<std::io::Result<()>>> {
+) -> Result<AbortOnDropHandle<io::Result<()>>> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let token = new_token();
-    let record = serde_json::to_vec(&(format!("http://{}", listener.local_addr()?), &token))?;
-    platform::write_atomically(&record_file(config, home), &record, Durability::Disposable)?;
-
-    let stream = async move |extract::Path(alias): extract::Path<String>, headers: HeaderMap| {
-        if !bearer_matches(
-            headers.get(AUTHORIZATION).map(|value| value.as_bytes()),
-            &sha256_hex(&token),
-        ) {
-            return Err(Refusal::Unauthorized);
-        }
-        let feed = controller
-            .change(|state| state.live(&alias).map(|session| session.feed.subscribe()))?;
-        Ok(Body::from_stream(futures_util::stream::unfold(
-            feed,
-            |mut feed| async {
-                let text = match feed.recv().await {
-                    Ok(text) => text,
-                    Err(RecvError::Lagged(_)) => "[…]".into(),
-                    Err(RecvError::Closed) => return None,
-                };
-                Some((Ok::<_, Infallible>(printable(&text)), feed))
-            },
-        )))
+    let address = Address {
+        url: format!("http://{}", listener.local_addr()?),
+        token: new_token(),
     };
-    let router = Router::new().route("/{alias}", get(stream));
+    let file = Address::file(config, home);
+    files::write_atomically(&file, to_json(&address).as_bytes(), Durability::Disposable)?;
+
+    let watched = Watched {
+        state,
+        token_sha256: sha256_hex(&address.token),
+    };
+    let router = Router::new()
+        .route("/{alias}", get(feed))
+        .with_state(watched);
     Ok(AbortOnDropHandle::new(tokio::spawn(
         axum::serve(listener, router).into_future(),
     )))
 }
 
+async fn feed(
+    watched: extract::State<Watched>,
+    alias: extract::Path<String>,
+    headers: HeaderMap,
+) -> Result<Body, Refusal> {
+    if !has_bearer(&headers, &watched.token_sha256) {
+        return Err(Refusal::Unauthorized);
+    }
+    let feed = watched
+        .state
+        .change(|state| Ok(state.live(&alias)?.feed.subscribe()))?;
+    Ok(Body::from_stream(stream::unfold(feed, async |mut feed| {
+        let text = match feed.recv().await {
+            Ok(text) => printable(&text),
+            Err(RecvError::Lagged(_)) => "[…]".into(),
+            Err(RecvError::Closed) => return None,
+        };
+        Some((Ok::<_, Infallible>(text), feed))
+    })))
+}
+
 pub async fn show(config: &Path, alias: &str, home: &Home) -> Result<()> {
-    ensure!(is_name(alias), Refusal::InvalidAlias.explain(false));
-    let not_running = || {
-        format!(
-            "No controller is running for {}. Start `pi-vision remote serve`.",
-            config.display()
-        )
-    };
-    let record = std::fs::read(record_file(config, home))
-        .ok()
-        .and_then(|record| serde_json::from_slice(&record).ok());
-    let (url, token): (String, String) = record.with_context(not_running)?;
-    let request = loopback_client(&url)
-        .with_context(not_running)?
-        .get(format!("{url}/{alias}"))
-        .bearer_auth(token);
-    let mut response = request.send().await.ok().with_context(not_running)?;
+    ensure!(is_name(alias), Refusal::InvalidAlias.in_english());
+    let mut response = connect(config, alias, home).await.with_context(|| {
+        let config = config.display();
+        format!("No controller is running for {config}. Start `pi-vision remote serve`.")
+    })?;
     ensure!(
         response.status().is_success(),
-        Refusal::SessionNotFound.explain(false)
+        Refusal::SessionNotFound.in_english()
     );
     eprintln!("Watching {alias}. Ctrl+C leaves it running.");
     while let Ok(Some(chunk)) = response.chunk().await {
-        std::io::stdout()
-            .write_all(&chunk)
-            .and_then(|()| std::io::stdout().flush())?;
+        io::stdout().write_all(&chunk)?;
+        io::stdout().flush()?;
     }
     eprintln!("The session has ended.");
     Ok(())
 }
 
+async fn connect(config: &Path, alias: &str, home: &Home) -> Option<reqwest::Response> {
+    let json = fs::read(Address::file(config, home)).ok()?;
+    let Address { url, token } = serde_json::from_slice(&json).ok()?;
+    loopback_client(&url)?
+        .get(format!("{url}/{alias}"))
+        .bearer_auth(token)
+        .send()
+        .await
+        .ok()
+}
+
 /// What a watcher should see of one of Pi's events.
-pub fn narrate(event: &Value) -> Option<String> {
-    let (message, update) = (&event["message"], &event["assistantMessageEvent"]);
-    match event["type"].as_str()? {
-        "message_end" if message["role"] == "user" => {
-            let parts = message["content"]
-                .as_array()?
+pub fn narrate(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::MessageEnd { message } if message.role == "user" => {
+            let parts = message
+                .content
                 .iter()
-                .map(|part| part["text"].as_str().unwrap_or("[picture]"));
-            Some(format!(
-                "\n> {}\n\n",
-                parts.collect::<Vec<_>>().join("\n").replace('\n', "\n> ")
-            ))
+                .map(|it| it.text.as_deref().unwrap_or("[picture]"));
+            let text = parts.collect::<Vec<_>>().join("\n");
+            format!("\n> {}\n\n", text.replace('\n', "\n> "))
         }
-        "message_end" => message["errorMessage"]
-            .as_str()
-            .map(|error| format!("\n[error] {}\n", one_line(error, 300))),
-        "message_update" if update["type"] == "text_delta" => {
-            update["delta"].as_str().map(String::from)
+        Event::MessageEnd { message } => format!(
+            "\n[error] {}\n",
+            one_line(message.error_message.as_ref()?, 300)
+        ),
+        Event::MessageUpdate {
+            assistant_message_event: Update::TextDelta { delta },
+        } => delta.clone(),
+        Event::ToolExecutionStart { tool_name, args } => {
+            format!("\n[{tool_name}] {}\n", one_line(&args.to_string(), 200))
         }
-        "tool_execution_start" => Some(format!(
-            "\n[{}] {}\n",
-            event["toolName"].as_str()?,
-            one_line(&event["args"].to_string(), 200)
-        )),
-        "agent_settled" => Some("\n[done]\n".into()),
-        _ => None,
-    }
+        Event::AgentSettled => "\n[done]\n".into(),
+        _ => return None,
+    })
 }

@@ -1,53 +1,47 @@
 //! `vision_analyze` and `describe`: a look at named pictures, whole, cropped or compared.
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use futures_util::{StreamExt, stream};
+use futures_util::future::join_all;
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
-use super::{Definition, Toolbox, one_or_many};
+use super::{Conversation, Definition, Output, Toolbox, arguments::one_or_many};
 use crate::{
     config::Language,
-    error::{Code, Failure, Result},
-    handoff::{
-        Session,
-        mentions::{Finder, no_such_file},
-        over_the_limit,
-        recall::{self, Recalled},
-        report::{self, PictureFacts, Section, Source},
+    error::{Code, Result, run_blocking},
+    library::LibraryCache,
+    picture::{MAX_UPLOADS_PER_REQUEST, Rect},
+    reading::{
+        Cache, Content, Context, Input, NoCache, Reader, Reading, Reuse, Source, Task,
+        names::{Finder, no_such_file},
+        report::{self, SHORT_HASH_LEN},
     },
-    library::{Library, Reader},
-    picture::{MAX_UPLOADS_PER_REQUEST, Picture, Rect, View, difference, run_blocking},
-    vision::{Job, Purpose, Question},
+    vision::Question,
 };
 
 pub const NAME: &str = "vision_analyze";
 
 pub fn definition() -> Definition {
-    Definition {
-        name: NAME,
-        description: "Look at images and answer a question. Use for an image with no analysis yet, or for a closer look.",
-        parameters: json!({"type": "object", "required": ["paths"], "properties": {
-            "paths": {"type": "array", "items": {"type": "string"}, "description": "Files, or sha256: hashes from reports"},
-            "question": {"type": "string"},
-            "crop": {"type": "string", "description": "x,y,width,height in pixels"},
-            "compare": {"type": "boolean"},
-        }}),
-    }
+    let description = "Look at images and answer a question. Use for an image with no analysis \
+                       yet, or for a closer look.";
+    Definition::of::<Arguments>(NAME, description)
 }
 
-#[derive(Deserialize)]
-pub struct Arguments {
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Arguments {
+    /// Files, or sha256: hashes from reports
     #[serde(alias = "path", alias = "images", deserialize_with = "one_or_many")]
     paths: Vec<String>,
     #[serde(default)]
     question: String,
+    /// x,y,width,height in pixels
     crop: Option<String>,
     #[serde(default)]
     compare: bool,
 }
 
+#[derive(Default)]
 pub struct Request {
     pub inputs: Vec<Input>,
     pub question: String,
@@ -56,63 +50,53 @@ pub struct Request {
     pub force: bool,
 }
 
-pub enum Input {
-    /// A path as people type it, or a hash.
-    Named(String),
-    Given {
-        name: String,
-        picture: Result<Arc<Picture>>,
-    },
+pub struct Analysis {
+    /// One for each input or, in a comparison, one for all that could be opened.
+    pub readings: Vec<Reading>,
+    language: Language,
 }
 
-pub(super) async fn call(
-    toolbox: &Toolbox,
-    arguments: Arguments,
-) -> Result<Result<String, String>> {
+impl Analysis {
+    pub fn to_output(&self) -> Output {
+        Output {
+            text: report::render(&self.readings, self.language),
+            is_error: self.readings.iter().all(|reading| reading.outcome.is_err()),
+        }
+    }
+}
+
+pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Output> {
     let Arguments {
         paths,
         question,
         crop,
         compare,
     } = arguments;
-    let crop = crop
-        .map(|crop| {
-            crop.parse()
-                .map_err(|problem| Code::BadArgument.because(problem))
-        })
-        .transpose()?;
-    let input =
-        |(index, name): (usize, String)| match index < toolbox.context.config.max_images_per_turn {
-            true => Input::Named(name),
-            false => Input::Given {
-                name,
-                picture: Err(over_the_limit(&toolbox.context)),
+    let crop = crop.as_deref().map(str::parse).transpose();
+    let crop = crop.map_err(|problem| Code::BadArgument.because(problem))?;
+    let mut inputs = Vec::new();
+    for name in paths {
+        inputs.push(
+            if inputs.len() < toolbox.context.config.max_images_per_turn {
+                input_named(toolbox, name).await
+            } else {
+                Input::new(Source::File(name), Err(toolbox.context.over_the_limit()))
             },
-        };
-    let inputs = paths.into_iter().enumerate().map(input).collect();
-    let (sections, language) = run(
-        toolbox,
-        Request {
-            inputs,
-            question,
-            crop,
-            compare,
-            force: false,
-        },
-    )
-    .await?;
-    let text = report::render(&sections, language);
-    Ok(if sections.iter().any(|section| section.outcome.is_ok()) {
-        Ok(text)
-    } else {
-        Err(text)
-    })
+        );
+    }
+    let request = Request {
+        inputs,
+        question,
+        crop,
+        compare,
+        force: false,
+    };
+    Ok(run(toolbox, request).await?.to_output())
 }
 
-/// One section for each input or, in a comparison, one for all that could be opened.
-pub async fn run(toolbox: &Toolbox, request: Request) -> Result<(Vec<Section>, Language)> {
+pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Analysis> {
     let Request {
-        inputs,
+        mut inputs,
         question,
         crop,
         compare,
@@ -124,235 +108,99 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<(Vec<Section>, L
         1..=usize::MAX
     };
     if !allowed.contains(&inputs.len()) {
-        return Err(Code::BadArgument.because(format!(
-            "Name an image, or 2 to {MAX_UPLOADS_PER_REQUEST} to compare"
-        )));
+        let cause = format!("Name an image, or 2 to {MAX_UPLOADS_PER_REQUEST} to compare");
+        return Err(Code::BadArgument.because(cause));
     }
+    inputs.iter_mut().for_each(|input| input.crop = crop);
     let context = &toolbox.context;
-    let purpose = if toolbox.session.is_some() {
-        Purpose::Handoff
+    let tasks = if compare {
+        comparison(inputs, context).await
     } else {
-        Purpose::Library { earlier: None }
+        inputs.into_iter().map(|input| vec![input]).collect()
     };
-    let question = Question::new(&question, context.config.language, purpose);
+
+    let mut question = Question::new(&question, context.config.language);
+    // They are for searching the library, which a conversation's answers stay out of.
+    question.wants_summary = toolbox.conversation.is_none();
     let language = question.language;
-    let looker = Looker::new(toolbox, question, force).await;
-    // Twice the limit, so that the next pictures are prepared while these are answered.
-    let width = context.chain().await.width() * 2;
-    let total = inputs.len() as u64;
-    context.host.progress("Reading images", 0, total);
-    let mut sections = Vec::new();
-    if compare {
-        let mut opened = Vec::new();
-        for input in inputs {
-            open(toolbox, input, crop)
-                .await
-                .map_or_else(|failed| sections.push(*failed), |it| opened.push(it));
-        }
-        if !opened.is_empty() {
-            sections.insert(0, looker.look(opened).await);
-        }
-    } else {
-        let looker = &looker;
-        let read = |input| async move {
-            match open(toolbox, input, crop).await {
-                Ok(opened) => looker.look(vec![opened]).await,
-                Err(failed) => *failed,
-            }
-        };
-        let mut reading = stream::iter(inputs).map(read).buffered(width);
-        while let Some(section) = reading.next().await {
-            sections.push(section);
-            context
-                .host
-                .progress("Reading images", sections.len() as u64, total);
-        }
+    let reuse = if force { Reuse::Nothing } else { Reuse::Whole };
+    let reader = Reader::new(context, question, cache(toolbox).await, reuse).await;
+    Ok(Analysis {
+        readings: reader.read_in_order(tasks).await,
+        language,
+    })
+}
+
+async fn cache(toolbox: &Toolbox) -> Arc<dyn Cache> {
+    if let Some(conversation) = &toolbox.conversation {
+        return conversation.cache();
     }
-    Ok((sections, language))
-}
-
-struct Opened {
-    source: Source,
-    view: View,
-    path: Option<PathBuf>,
-    facts: PictureFacts,
-    note: Option<String>,
-}
-
-async fn open(toolbox: &Toolbox, input: Input, crop: Option<Rect>) -> Result<Opened, Box<Section>> {
-    let whole = |picture| Recalled {
-        picture,
-        original: None,
-    };
-    let (source, found) = match input {
-        Input::Given { name, picture } => (
-            Source::File(name),
-            picture.map(|picture| (whole(picture), None)),
-        ),
-        Input::Named(name) => match toolbox.session.as_ref().zip(recall::hash_in(&name)) {
-            Some((session, hash)) => (
-                Source::Recalled,
-                recall::recall(&toolbox.context, session, &hash)
-                    .await
-                    .map(|it| (it, None)),
-            ),
-            None => (
-                Source::File(name.clone()),
-                open_file(toolbox, name)
-                    .await
-                    .map(|(picture, path)| (whole(picture), Some(path))),
-            ),
-        },
-    };
-    let opened = found.and_then(|(Recalled { picture, original }, path)| {
-        let (width, height) = picture.size();
-        let scaled = crop.map(|crop| {
-            original
-                .as_ref()
-                .map_or(crop, |it| crop.rescaled(it.size, picture.size()))
-        });
-        let view = toolbox.context.view(picture).cropped(scaled)?;
-        let note = original.as_ref().map(|_| {
-            format!("The original is gone; the session's {width}x{height} copy was read.")
-        });
-        // A model keeps thinking in the hash and pixels that it was told.
-        let as_reported = original.map(|it| PictureFacts {
-            sha256: it.sha256,
-            size: it.size,
-            crop: crop.map(|c| c.to_string()),
-        });
-        Ok(Opened {
-            source: source.clone(),
-            facts: as_reported.unwrap_or_else(|| (&view).into()),
-            view,
-            path,
-            note,
-        })
-    });
-    opened.map_err(|failure| {
-        Section {
-            sources: vec![source],
-            pictures: Vec::new(),
-            outcome: Err(failure),
-            is_cached: false,
-        }
-        .into()
-    })
-}
-
-async fn open_file(toolbox: &Toolbox, name: String) -> Result<(Arc<Picture>, PathBuf)> {
-    let (context, session) = (toolbox.context.clone(), toolbox.session.clone());
-    run_blocking(move || {
-        let mut finder = Finder::new(&context.caller);
-        let unmarked = name
-            .trim()
-            .trim_start_matches('@')
-            .trim_matches(['"', '\'']);
-        let Some(path) = finder
-            .locate(&name)
-            .or_else(|| finder.locate(unmarked))
-            .transpose()?
-        else {
-            let path = context.caller.resolve(unmarked);
-            let kept = session.and_then(|session| session.kept_by_path(&path));
-            return kept
-                .map(|picture| (picture, path))
-                .ok_or_else(|| no_such_file(&name));
-        };
-        let picture = context.open(&path)?;
-        session.inspect(|session| session.keep(&picture, Some(path.clone())));
-        Ok((picture, path))
-    })
-    .await
-}
-
-struct Looker<'a> {
-    toolbox: &'a Toolbox,
-    cache: Cache<'a>,
-}
-
-enum Cache<'a> {
-    Session(&'a Session, Arc<Question>),
-    /// With the reason, if the library is only a stand-in for one that cannot be used.
-    Library(Box<Reader>, Option<Failure>),
-}
-
-impl<'a> Looker<'a> {
-    async fn new(toolbox: &'a Toolbox, question: Question, force: bool) -> Self {
-        if let Some(session) = &toolbox.session {
-            return Self {
-                toolbox,
-                cache: Cache::Session(session, question.into()),
-            };
-        }
+    match toolbox.library().await {
+        Ok(library) => Arc::new(LibraryCache::new(library, &toolbox.context.config)),
         // A library that cannot be used must not cost the answer.
-        let (library, unusable) = match toolbox.library().await {
-            Ok(library) => (library, None),
-            Err(failure) => (Library::in_memory(), Some(failure)),
-        };
-        let reader = Reader::new(
-            &toolbox.context,
-            &library,
-            toolbox.context.chain().await.clone(),
-            question,
-            force,
-        );
-        Self {
-            toolbox,
-            cache: Cache::Library(reader.into(), unusable),
-        }
+        Err(failure) => Arc::new(NoCache {
+            because: Some(failure),
+        }),
     }
+}
 
-    async fn look(&self, opened: Vec<Opened>) -> Section {
-        let views: Vec<View> = opened
-            .iter()
-            .map(|it| it.view.clone().one_of(opened.len()))
-            .collect();
-        let mut notes: Vec<String> = opened.iter().flat_map(|it| it.note.clone()).collect();
-        let asking = async {
-            match &self.cache {
-                Cache::Library(reader, unusable) => {
-                    let looked = reader.look(views.clone(), opened[0].path.clone()).await;
-                    (
-                        looked.outcome,
-                        looked.is_cached,
-                        looked.unsaved.or_else(|| unusable.clone()),
-                    )
-                }
-                Cache::Session(session, question) => {
-                    let job = Job {
-                        views: views.clone(),
-                        question: question.clone(),
-                    };
-                    let (outcome, is_cached) = session
-                        .look(&self.toolbox.context, job, &self.toolbox.cancel)
-                        .await;
-                    (outcome, is_cached, None)
-                }
-            }
-        };
-        let comparing = async {
-            let [first, second] = &views[..] else {
-                return None;
-            };
-            difference::describe(first, second).await.ok()?
-        };
-        let ((mut outcome, is_cached, unsaved), difference) = tokio::join!(asking, comparing);
-        notes.extend(unsaved.map(|failure| format!("Not saved. {failure}")));
-        if let Ok(answer) = &mut outcome {
-            answer.notes.append(&mut notes);
-            answer.text.extend(
-                difference
-                    .iter()
-                    .flat_map(|difference| ["\n\n", difference]),
-            );
-        }
-        let (sources, pictures) = opened.into_iter().map(|it| (it.source, it.facts)).unzip();
-        Section {
-            sources,
-            pictures,
-            outcome,
-            is_cached,
+/// One task for the inputs that open, then one for each of the others.
+async fn comparison(inputs: Vec<Input>, context: &Arc<Context>) -> Vec<Task> {
+    let views = join_all(inputs.iter().map(|input| input.open(context))).await;
+    let mut tasks = vec![Task::new()];
+    for (input, view) in inputs.into_iter().zip(views) {
+        match view {
+            Ok(view) => tasks[0].push(Input {
+                content: Content::Opened(view),
+                ..input
+            }),
+            Err(failure) => tasks.push(vec![Input {
+                content: Content::Refused(failure),
+                ..input
+            }]),
         }
     }
+    tasks.retain(|task| !task.is_empty());
+    tasks
+}
+
+/// For a path as people type it, or a hash from an earlier report.
+pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
+    if let Some((conversation, hash)) = toolbox.conversation.as_ref().zip(hash_in(&name)) {
+        let recalled = conversation.recall(&hash).await;
+        return recalled.unwrap_or_else(|failure| Input::new(Source::Recalled, Err(failure)));
+    }
+    let source = Source::File(name.clone());
+    let context = toolbox.context.clone();
+    let conversation = toolbox.conversation.clone();
+    let found = run_blocking(move || file_input(&context, conversation.as_deref(), name)).await;
+    found.unwrap_or_else(|failure| Input::new(source, Err(failure)))
+}
+
+fn file_input(
+    context: &Context,
+    conversation: Option<&dyn Conversation>,
+    name: String,
+) -> Result<Input> {
+    let path = Finder::new(&context.caller).resolve(&name)?;
+    let picture = match conversation {
+        None if path.is_file() => return Ok(Input::file(name, path)),
+        None => None,
+        Some(conversation) if path.is_file() => {
+            let picture = context.open(&path)?;
+            conversation.remember(&picture, path);
+            Some(picture)
+        }
+        Some(conversation) => conversation.remembered_at(&path),
+    };
+    let picture = picture.ok_or_else(|| no_such_file(&name))?;
+    Ok(Input::new(Source::File(name), Ok(context.view(picture))))
+}
+
+/// The hex digits of `sha256:0123456789ab`, with or without the prefix.
+fn hash_in(name: &str) -> Option<String> {
+    let digits = name.trim().trim_start_matches("sha256:");
+    let is_hash = (SHORT_HASH_LEN..=64).contains(&digits.len())
+        && digits.bytes().all(|c| c.is_ascii_hexdigit());
+    is_hash.then(|| digits.to_ascii_lowercase())
 }

@@ -1,30 +1,28 @@
-//! The four agent tools. Each has its schema and behaviour here, once, for Pi, MCP and the CLI.
+//! The four agent tools. Each has its schema and behaviour here, once, for every door.
 
 pub mod analyze;
+mod arguments;
 pub mod export;
 pub mod query;
 pub mod read;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+pub use arguments::Definition;
+use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     error::{Code, Failure, Result},
-    handoff::Session,
     library::Library,
-    vision::Context,
+    picture::Picture,
+    reading::{Cache, Context, Input},
+    text::one_line,
 };
-
-/// Every word of these is sent with each request to the main model, so they are terse.
-#[derive(Serialize)]
-pub struct Definition {
-    pub name: &'static str,
-    pub description: &'static str,
-    pub parameters: Value,
-}
 
 pub fn definitions() -> [Definition; 4] {
     [
@@ -35,45 +33,104 @@ pub fn definitions() -> [Definition; 4] {
     ]
 }
 
+/// An agent's conversation, for a host that lets us keep things in it.
+#[async_trait]
+pub trait Conversation: Send + Sync {
+    /// Takes the place of the library for single analyses.
+    fn cache(&self) -> Arc<dyn Cache>;
+
+    /// The picture whose hash, in an earlier report, starts with these digits.
+    async fn recall(&self, hash: &str) -> Result<Input>;
+
+    /// Keeps a picture for a while, in case its file goes.
+    fn remember(&self, picture: &Arc<Picture>, path: PathBuf);
+
+    fn remembered_at(&self, path: &Path) -> Option<Arc<Picture>>;
+}
+
+/// The person behind an agent. A model's arguments are not their consent.
+#[async_trait]
+pub trait User: Send + Sync {
+    /// False also if they cannot be asked, or do not answer.
+    async fn confirms(&self, question: &str) -> bool;
+}
+
+/// Stands in for the library on disk when nothing may be stored.
+pub type ScratchLibrary = Arc<OnceLock<Library>>;
+
 pub struct Toolbox {
     pub context: Arc<Context>,
-    /// In Pi, analyses are cached in the session instead of the library.
-    pub session: Option<Arc<Session>>,
+    pub conversation: Option<Arc<dyn Conversation>>,
+    pub user: Option<Arc<dyn User>>,
     pub cancel: CancellationToken,
-    /// Stands in for the library on disk when nothing may be stored.
-    pub scratch_library: Arc<OnceLock<Library>>,
+    pub scratch_library: ScratchLibrary,
+    /// Nothing may be written down.
     pub is_ephemeral: bool,
 }
 
+/// The text for an agent or a user.
+pub struct Output {
+    pub text: String,
+    /// The call achieved nothing.
+    pub is_error: bool,
+}
+
+impl Output {
+    pub fn success(text: String) -> Self {
+        Self {
+            text,
+            is_error: false,
+        }
+    }
+
+    pub fn error(text: String) -> Self {
+        Self {
+            text,
+            is_error: true,
+        }
+    }
+}
+
+impl From<Failure> for Output {
+    fn from(failure: Failure) -> Self {
+        Self::error(one_line(&failure.to_string(), 2000))
+    }
+}
+
 impl Toolbox {
-    pub fn outside_pi(context: Arc<Context>, scratch_library: Arc<OnceLock<Library>>) -> Self {
+    pub fn new(context: Arc<Context>) -> Self {
         Self {
             context,
-            session: None,
+            conversation: None,
+            user: None,
             cancel: CancellationToken::new(),
-            scratch_library,
+            scratch_library: Arc::default(),
             is_ephemeral: false,
         }
     }
 
-    /// The text for the agent: `Err` if the call achieved nothing.
-    pub async fn call(&self, name: &str, arguments: Value) -> Result<String, String> {
-        let calling = async {
-            self.context.config.broken.clone().map_or(Ok(()), Err)?;
-            match name {
-                analyze::NAME => Ok(analyze::call(self, parse(arguments)?).await?),
-                read::NAME => Ok(read::call(self, parse(arguments)?).await?),
-                query::NAME => Ok(Ok(query::call(self, parse(arguments)?).await?)),
-                export::NAME => Ok(Ok(export::call(self, parse(arguments)?).await?)),
-                _ => Err(Code::BadArgument.because(format!("There is no tool {name:?}"))),
-            }
-        };
+    /// Carries out a model's call.
+    pub async fn call(&self, name: &str, given: Value) -> Output {
         let outcome = self
             .cancel
-            .run_until_cancelled(calling)
-            .await
-            .unwrap_or_else(|| Err(Failure::cancelled()));
-        outcome.unwrap_or_else(|failure| Err(crate::text::one_line(&failure.to_string(), 2000)))
+            .run_until_cancelled(self.dispatch(name, given))
+            .await;
+        outcome
+            .unwrap_or_else(|| Err(Failure::cancelled()))
+            .unwrap_or_else(Output::from)
+    }
+
+    async fn dispatch(&self, name: &str, given: Value) -> Result<Output> {
+        if let Some(failure) = &self.context.config.broken {
+            return Err(failure.clone());
+        }
+        match name {
+            analyze::NAME => analyze::call(self, arguments::parse(given)?).await,
+            read::NAME => read::call(self, arguments::parse(given)?).await,
+            query::NAME => query::call(self, arguments::parse(given)?).await,
+            export::NAME => export::call(self, arguments::parse(given)?).await,
+            _ => Err(Code::BadArgument.because(format!("There is no tool {name:?}"))),
+        }
     }
 
     pub async fn library(&self) -> Result<Library> {
@@ -84,28 +141,35 @@ impl Toolbox {
     }
 }
 
-fn parse<T: DeserializeOwned>(mut arguments: Value) -> Result<T> {
-    // Models fill in what they mean to leave out.
-    if let Some(given) = arguments.as_object_mut() {
-        given.retain(|_, value| !value.is_null() && *value != "");
-    }
-    serde_path_to_error::deserialize(arguments).map_err(|error| Code::BadArgument.because(error))
-}
-
-fn one_or_many<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::String(one) => Ok(vec![one]),
-        many => serde_json::from_value(many).map_err(serde::de::Error::custom),
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     #[test]
     fn together_the_tools_add_at_most_2300_bytes_to_a_request() {
         let as_sent = super::definitions()
-            .map(|tool| serde_json::json!({"type": "function", "function": tool, "strict": false}));
-        let bytes = serde_json::json!(as_sent).to_string().len();
+            .map(|tool| json!({"type": "function", "function": tool, "strict": false}));
+        let bytes = json!(as_sent).to_string().len();
         assert!(bytes <= 2300, "{bytes}");
+    }
+
+    #[test]
+    fn a_schema_is_plain_enough_for_every_provider() {
+        let expected = json!({"type": "object", "required": ["paths"], "properties": {
+            "paths": {
+                "type": "array",
+                "items": {"type": "string"},
+                "description": "Files, or sha256: hashes from reports",
+            },
+            "question": {"type": "string"},
+            "crop": {"type": "string", "description": "x,y,width,height in pixels"},
+            "compare": {"type": "boolean"},
+        }});
+        assert_eq!(json!(super::analyze::definition().parameters), expected);
+        let export = json!(super::export::definition().parameters);
+        assert_eq!(
+            export["properties"]["fmt"],
+            json!({"type": "string", "enum": ["json", "csv"]})
+        );
     }
 }

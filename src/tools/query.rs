@@ -1,17 +1,17 @@
 //! `vision_query`, `query`, `lookup` and `show`: summaries in lists, the full text by id.
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::{Definition, Toolbox};
+use super::{Definition, Output, Toolbox, arguments::one_or_many};
 use crate::{
-    config::Language,
-    error::Result,
-    handoff::report::observation,
+    error::{Result, run_blocking},
     library::{
         Id,
-        search::{Filter, Found, Page, Place},
+        search::{Filter, Found, Page, Place, Window},
     },
+    paths::PathText,
+    reading::{Context, names::Finder, report::observation},
     text::{count, one_line},
 };
 
@@ -20,124 +20,123 @@ pub const DEFAULT_LIMIT: u64 = 20;
 const MAX_LIMIT: u64 = 100;
 
 pub fn definition() -> Definition {
-    Definition {
-        name: NAME,
-        description: "Search the image library. Lists summaries; a res_ result_id gives the full text. \
-                      An image's path lists what was already asked of it.",
-        parameters: Selection::schema(json!({})),
-    }
+    let description = "Search the image library. Lists summaries; a res_ result_id gives the full \
+                       text. An image's path lists what was already asked of it.";
+    Definition::of::<Selection>(NAME, description)
 }
 
 /// The filters that querying and exporting share.
-#[derive(Default, Deserialize, clap::Args)]
+#[derive(Default, Deserialize, JsonSchema, clap::Args)]
 #[serde(default)]
 pub struct Selection {
-    /// Words to search for
-    #[arg(value_name = "WORDS")]
-    #[serde(deserialize_with = "super::one_or_many")]
+    #[arg(value_name = "WORDS", help = "Words to search for")]
+    #[serde(deserialize_with = "one_or_many")]
+    #[schemars(with = "String")]
     pub query: Vec<String>,
-    /// One answer (res_12), or the answers of one read (run_3)
-    #[arg(long = "id", value_name = "ID")]
+    #[arg(
+        long = "id",
+        value_name = "ID",
+        help = "One answer (res_12), or those of one read (run_3)"
+    )]
     pub result_id: Option<String>,
-    /// Part of a file name
-    #[arg(long)]
+    #[arg(long, help = "Part of a file name")]
     pub filename: Option<String>,
-    /// An image, a folder, or part of a path
-    #[arg(long)]
+    #[arg(long, help = "An image, a folder, or part of a path")]
     pub path: Option<String>,
-    /// Only the newest N
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", help = "Only the newest N")]
     pub recent: Option<u32>,
-    /// At most this many answers
-    #[arg(long)]
+    #[arg(long, help = "At most this many answers")]
     pub limit: Option<u64>,
-    /// Skip this many answers
-    #[arg(long, default_value_t)]
+    #[arg(long, default_value_t, help = "Skip this many answers")]
     pub offset: u64,
 }
 
 impl Selection {
-    pub(super) fn schema(mut more_properties: Value) -> Value {
-        for (kind, names) in [
-            ("string", &["query", "result_id", "filename", "path"][..]),
-            ("integer", &["recent", "limit", "offset"]),
-        ] {
-            names
-                .iter()
-                .for_each(|&name| more_properties[name] = json!({"type": kind}));
-        }
-        json!({"type": "object", "properties": more_properties})
-    }
-
-    pub(super) async fn filter(&self, toolbox: &Toolbox) -> Result<Filter> {
+    pub async fn filter(&self, toolbox: &Toolbox) -> Result<Filter> {
+        let context = toolbox.context.clone();
+        let place = match self.path.clone() {
+            Some(name) => Some(run_blocking(move || place_named(name, &context)).await?),
+            None => None,
+        };
         Ok(Filter {
             words: Some(self.query.join(" ")),
-            id: self.result_id.as_ref().map(|id| id.parse()).transpose()?,
+            id: self.result_id.as_deref().map(str::parse).transpose()?,
             filename: self.filename.clone(),
-            place: match &self.path {
-                Some(name) => Some(Place::named(name, &toolbox.context).await?),
-                None => None,
-            },
+            place,
             recent: self.recent.filter(|&recent| recent > 0),
         })
     }
+
+    /// Models write 0 for a limit that they mean to leave out.
+    pub fn window(&self, usual_limit: u64, max_limit: u64) -> Window {
+        let stated = [self.limit, self.recent.map(u64::from)];
+        let limit = stated
+            .into_iter()
+            .flatten()
+            .find(|&limit| limit > 0)
+            .unwrap_or(usual_limit);
+        Window {
+            offset: self.offset,
+            limit: limit.min(max_limit),
+        }
+    }
 }
 
-pub struct Listing {
-    pub page: Page,
-    pub offset: u64,
-    /// One answer was asked for by its id, so it is shown whole.
-    pub is_full: bool,
+/// An image file means its content, a folder all below it, and anything else part of a path.
+fn place_named(name: String, context: &Context) -> Result<Place> {
+    let path = Finder::new(&context.caller).resolve(&name)?;
+    let is_relative_path = name.starts_with(['~', '.']) && name.contains('/');
+    Ok(match context.open(&path) {
+        Ok(picture) => Place::Picture {
+            sha256: picture.sha256().into(),
+        },
+        Err(_) if path.is_dir() => Place::folder(&path),
+        Err(_) if is_relative_path => Place::PathContains(PathText::of(&path).as_stored().into()),
+        Err(_) => Place::PathContains(name),
+    })
 }
 
-pub async fn run(toolbox: &Toolbox, selection: &Selection, max_limit: u64) -> Result<Listing> {
-    let filter = selection.filter(toolbox).await?;
+pub(super) async fn call(toolbox: &Toolbox, selection: Selection) -> Result<Output> {
+    let window = selection.window(DEFAULT_LIMIT, MAX_LIMIT);
+    let listing = run(toolbox, selection.filter(toolbox).await?, window).await?;
+    Ok(Output::success(listing.to_text()))
+}
+
+pub async fn run(toolbox: &Toolbox, filter: Filter, window: Window) -> Result<Listing> {
     let single = filter.id.filter(|id| matches!(id, Id::Result(_)));
-    let limit = selection
-        .limit
-        .filter(|&it| it > 0)
-        .or(filter.recent.map(u64::from))
-        .unwrap_or(DEFAULT_LIMIT)
-        .min(max_limit);
-    let page = toolbox
-        .library()
-        .await?
-        .search(filter, limit, selection.offset)
-        .await?;
+    let page = toolbox.library().await?.search(filter, window).await?;
     match single {
         Some(id) if page.total == 0 => Err(id.unknown()),
         _ => Ok(Listing {
             page,
-            offset: selection.offset,
+            offset: window.offset,
             is_full: single.is_some(),
         }),
     }
 }
 
-/// Oldest first, so that each answer keeps its index.
-pub async fn of_picture(
-    toolbox: &Toolbox,
-    sha256: String,
+pub struct Listing {
+    pub page: Page,
     offset: u64,
-    limit: u64,
-) -> Result<Listing> {
-    let filter = Filter {
-        place: Some(Place::Picture { sha256 }),
-        ..Filter::default()
-    };
-    Ok(Listing {
-        page: toolbox
-            .library()
-            .await?
-            .search(filter, limit, offset)
-            .await?,
-        offset,
-        is_full: false,
-    })
+    /// One answer was asked for by its id, so it is shown whole.
+    is_full: bool,
 }
 
-pub(super) async fn call(toolbox: &Toolbox, selection: Selection) -> Result<String> {
-    Ok(run(toolbox, &selection, MAX_LIMIT).await?.to_text())
+#[derive(Serialize)]
+pub struct ListingJson<'a> {
+    total: u64,
+    partial_match: bool,
+    results: Vec<FoundJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct FoundJson<'a> {
+    #[serde(flatten)]
+    found: &'a Found,
+    index: u64,
+    answer_length: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<&'a str>,
 }
 
 impl Listing {
@@ -147,69 +146,72 @@ impl Listing {
             results,
             is_partial_match,
         } = &self.page;
-        let stored = |text: String| observation(&text, Language::English);
         if let Some(found) = results.first().filter(|_| self.is_full) {
-            return stored(in_full(found));
+            return observation(&in_full(found));
         }
         let mut heading = format!("{}.", count(*total as usize, "result"));
         if *is_partial_match {
-            heading.push_str(" None has all of the words; these have some.");
+            heading.push_str(PARTIAL_MATCH);
         }
         let next = self.offset.saturating_add(results.len() as u64);
         if next < *total {
             heading.push_str(&format!(" For more, use offset {next}."));
         }
-        let lines: Vec<String> = (self.offset..)
-            .zip(results)
-            .map(|(index, found)| in_brief(index, found))
-            .collect();
-        if lines.is_empty() {
-            heading
-        } else {
-            format!("{heading}\n{}", stored(lines.join("\n")))
+        if results.is_empty() {
+            return heading;
         }
+        let lines: Vec<String> = results.iter().zip(self.offset..).map(in_brief).collect();
+        format!("{heading}\n{}", observation(&lines.join("\n")))
     }
 
-    pub fn to_json(&self) -> Value {
-        let row = |(index, found): (u64, &Found)| {
-            let mut row = json!(found);
-            row["index"] = index.into();
-            row["answer_length"] = found.text.chars().count().into();
-            if let Some(fields) = row.as_object_mut().filter(|_| !self.is_full) {
-                fields.shift_remove("text");
-            }
-            row
-        };
-        let results: Vec<Value> = (self.offset..).zip(&self.page.results).map(row).collect();
-        json!({"total": self.page.total, "partial_match": self.page.is_partial_match, "results": results})
+    pub fn to_json(&self) -> ListingJson<'_> {
+        let results = self
+            .page
+            .results
+            .iter()
+            .zip(self.offset..)
+            .map(|(found, index)| FoundJson {
+                found,
+                index,
+                answer_length: found.text.chars().count(),
+                text: self.is_full.then_some(&found.text),
+            });
+        ListingJson {
+            total: self.page.total,
+            partial_match: self.page.is_partial_match,
+            results: results.collect(),
+        }
     }
 }
 
-fn in_brief(index: u64, found: &Found) -> String {
-    let others = found
-        .paths
-        .len()
-        .checked_sub(1)
-        .filter(|&others| others > 0);
-    let others = others
-        .map(|others| format!(" (+{others} identical)"))
-        .unwrap_or_default();
+pub(super) const PARTIAL_MATCH: &str = " None has all of the words; these have some.";
+
+fn in_brief((found, index): (&Found, u64)) -> String {
+    let mut name = one_line(&found.filename, 120);
+    if found.paths.len() > 1 {
+        name.push_str(&format!(" (+{} identical)", found.paths.len() - 1));
+    }
     let question = if found.question.is_empty() {
-        "(description)".into()
+        "(description)"
     } else {
-        one_line(&found.question, 80)
+        &found.question
     };
-    let (name, length) = (one_line(&found.filename, 120), found.text.chars().count());
-    format!(
-        "{index}. {} | {name}{others} | Q: {question} | {length} chars | {}",
-        found.result_id, found.summary
-    )
+    let mut columns = vec![format!("{index}. {}", found.result_id), name];
+    columns.extend(
+        found
+            .extent()
+            .map(|extent| format!("About: {}", one_line(&extent, 200))),
+    );
+    columns.push(format!("Q: {}", one_line(question, 80)));
+    columns.push(format!("{} chars", found.text.chars().count()));
+    columns.push(found.summary.clone());
+    columns.join(" | ")
 }
 
 fn in_full(found: &Found) -> String {
     const MAX_PATHS: usize = 20;
     let mut fields = vec![
-        ("Result", found.result_id.clone()),
+        ("Result", found.result_id.to_string()),
         ("File", found.filename.clone()),
     ];
     fields.extend(
@@ -217,25 +219,24 @@ fn in_full(found: &Found) -> String {
             .paths
             .iter()
             .take(MAX_PATHS)
-            .map(|path| ("Path", path.clone())),
+            .map(|path| ("Path", path.to_string())),
     );
-    fields.extend(
-        (found.paths.len() > MAX_PATHS).then(|| ("Path", "and more; export lists them all".into())),
-    );
+    if found.paths.len() > MAX_PATHS {
+        fields.push(("Path", "and more; export lists them all".into()));
+    }
     fields.extend([
+        ("About", found.extent().unwrap_or_default()),
         ("Question", found.question.clone()),
         ("Model", found.model.clone()),
         ("Time", found.time.clone()),
-    ]);
-    fields.extend([
         ("Summary", found.summary.clone()),
         ("Tags", found.tags.join(", ")),
     ]);
     fields.extend(found.notes.iter().map(|note| ("Note", note.clone())));
-    fields.retain(|(_, value)| !value.is_empty());
-    let fields: String = fields
-        .iter()
-        .map(|(label, value)| format!("{label}: {}\n", one_line(value, 1000)))
-        .collect();
-    format!("{fields}\n{}", found.text)
+
+    let mut text = String::new();
+    for (label, value) in fields.iter().filter(|(_, value)| !value.is_empty()) {
+        text.push_str(&format!("{label}: {}\n", one_line(value, 1000)));
+    }
+    format!("{text}\n{}", found.text)
 }

@@ -1,14 +1,16 @@
 //! `vision_read` and `read`: many pictures into the library, and only the counts back.
 
-use serde::Deserialize;
-use serde_json::json;
+use std::path::PathBuf;
 
-use super::{Definition, Toolbox, one_or_many};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Definition, Output, Toolbox, arguments::one_or_many};
 use crate::{
-    config::Language,
     error::{Code, Result},
-    handoff::{mentions::Finder, report::observation},
-    library::batch::{self, MAX_UNASKED, Summary},
+    library::batch::{self, Counts, MAX_UNASKED, Summary},
+    paths,
+    reading::{Context, names::Finder, report::observation},
     text::{count, one_line},
 };
 
@@ -16,120 +18,146 @@ pub const NAME: &str = "vision_read";
 const MAX_LISTED: usize = 10;
 
 pub fn definition() -> Definition {
-    Definition {
-        name: NAME,
-        description: "Read image files or folders into the library. Returns counts; get the answers with vision_query.",
-        parameters: json!({"type": "object", "required": ["paths"], "properties": {
-            "paths": {"type": "array", "items": {"type": "string"}},
-            "question": {"type": "string"},
-            "force_reread": {"type": "boolean"},
-            "previous_result_id": {"type": "string", "description": "Answer to follow up on"},
-            "limit": {"type": "integer", "description": format!("Needed for over {MAX_UNASKED} unread")},
-        }}),
-    }
+    let description = "Read image files or folders into the library. Returns counts; get the \
+                       answers with vision_query.";
+    Definition::of::<Arguments>(NAME, description)
 }
 
-#[derive(Deserialize, clap::Args)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Arguments {
-    /// Files and folders, read in this order
-    #[arg(required = true, value_name = "PATH")]
     #[serde(alias = "path", deserialize_with = "one_or_many")]
-    paths: Vec<String>,
-    /// What to ask of each picture
-    #[arg(short, long)]
-    question: Option<String>,
-    /// Ask again; the old answer stays until the new one arrives
-    #[arg(long = "force")]
+    pub paths: Vec<String>,
+    pub question: Option<String>,
     #[serde(default)]
-    force_reread: bool,
-    /// Follow up on this answer, for the picture that it was about
-    #[arg(long = "previous", value_name = "ID")]
-    previous_result_id: Option<String>,
-    /// Send at most this many pictures to the model; needed for more than 2000
-    #[arg(long)]
-    limit: Option<usize>,
+    pub force_reread: bool,
+    /// Answer to follow up on
+    pub previous_result_id: Option<String>,
+    /// Most to send, up to 2000
+    pub limit: Option<usize>,
 }
 
+/// For the user's own command, which may name any folder and any limit.
 pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<Summary> {
-    if arguments.paths.is_empty() || arguments.paths.iter().any(|path| path.trim().is_empty()) {
+    let request = request(&toolbox.context, arguments)?;
+    batch::read(&toolbox.context, &toolbox.library().await?, request).await
+}
+
+pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Output> {
+    let mut request = request(&toolbox.context, arguments)?;
+    request.limit = request.limit.filter(|&limit| limit <= MAX_UNASKED);
+    require_consent(toolbox, &request.paths).await?;
+    let summary = batch::read(&toolbox.context, &toolbox.library().await?, request).await?;
+
+    let mut lines = vec![counts(&summary)];
+    let problems = problems(&summary, MAX_LISTED);
+    if !problems.is_empty() {
+        lines.push(observation(&problems.join("\n")));
+        if summary.counts.read + summary.counts.cached == 0 {
+            return Ok(Output::error(lines.join("\n")));
+        }
+    }
+    lines.push(format!(
+        "For exactly these results, call vision_query or vision_export with \
+         {{\"result_id\":\"{}\"}}.",
+        summary.run_id
+    ));
+    Ok(Output::success(lines.join("\n")))
+}
+
+fn request(context: &Context, arguments: Arguments) -> Result<batch::Request> {
+    let names = &arguments.paths;
+    if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) {
         return Err(
             Code::BadArgument.because("Name at least one file or folder, and no empty path")
         );
     }
-    let caller = &toolbox.context.caller;
-    let mut finder = Finder::new(caller);
-    let locate = |typed: &String| {
-        finder
-            .locate(typed)
-            .unwrap_or_else(|| Ok(caller.resolve(typed)))
-    };
-    let request = batch::Request {
-        paths: arguments.paths.iter().map(locate).collect::<Result<_>>()?,
+    let mut finder = Finder::new(&context.caller);
+    Ok(batch::Request {
+        paths: names
+            .iter()
+            .map(|name| finder.resolve(name))
+            .collect::<Result<_>>()?,
         question: arguments.question.unwrap_or_default(),
         force: arguments.force_reread,
         follows_up: arguments
             .previous_result_id
-            .map(|id| id.parse())
+            .as_deref()
+            .map(str::parse)
             .transpose()?,
         limit: arguments.limit.filter(|&limit| limit > 0),
-    };
-    let summary = batch::read(&toolbox.context, &toolbox.library().await?, request).await?;
-    toolbox
-        .session
-        .iter()
-        .for_each(|session| session.count(summary.usage));
-    Ok(summary)
+    })
 }
 
-pub(super) async fn call(
-    toolbox: &Toolbox,
-    arguments: Arguments,
-) -> Result<Result<String, String>> {
-    let summary = run(toolbox, arguments).await?;
-    let mut lines = vec![counts(&summary)];
-    let problems = problems(&summary, MAX_LISTED);
-    lines.extend(
-        (!problems.is_empty()).then(|| observation(&problems.join("\n"), Language::English)),
-    );
-    if summary.read + summary.cached == 0 && !problems.is_empty() {
-        return Ok(Err(lines.join("\n")));
+/// A folder can hold every picture that the user has, so a model's word is not enough.
+async fn require_consent(toolbox: &Toolbox, named: &[PathBuf]) -> Result<()> {
+    let Context { config, caller, .. } = &*toolbox.context;
+    let mut allowed: Vec<_> = config
+        .allowed_folders
+        .iter()
+        .map(PathBuf::as_path)
+        .collect();
+    allowed.extend(caller.project());
+    for folder in named.iter().filter(|path| path.is_dir()) {
+        if allowed
+            .iter()
+            .any(|allowed| paths::is_inside(folder, allowed))
+        {
+            continue;
+        }
+        toolbox.context.permit(folder)?;
+        let folder = one_line(&paths::real(folder).to_string_lossy(), 1000);
+        let question = format!(
+            "The agent wants every picture in {folder} and below it read by {}. Allow it this once?",
+            config.models[0].label
+        );
+        match &toolbox.user {
+            Some(user) if user.confirms(&question).await => {}
+            _ => {
+                return Err(Code::PathNotAllowed.with_fix(
+                    format!("The user has not allowed the folder {folder}, so nothing was read"),
+                    "They can add it to allowedFolders, or run `pi-vision read` themselves.",
+                ));
+            }
+        }
     }
-    lines.push(format!(
-        "For exactly these results, call vision_query or vision_export with {}.",
-        json!({"result_id": summary.run_id})
-    ));
-    Ok(Ok(lines.join("\n")))
+    Ok(())
 }
 
 pub fn counts(summary: &Summary) -> String {
-    let Summary {
+    let Counts {
         total,
         read,
         cached,
         failed,
         ..
-    } = *summary;
+    } = summary.counts;
+    let mut line = format!(
+        "{}: {read} read, {cached} cached, {failed} failed.",
+        count(total, "image")
+    );
     let remarks = [
         (
-            summary.copies,
-            "Recompressed or shrunken copies that reuse their original's answer",
+            "Copies that reuse their original's answer",
+            summary.counts.copies,
         ),
         (
-            summary.with_notes,
             "Answers that were cut off or came from a fallback",
+            summary.counts.with_notes,
         ),
-        (summary.remaining, "Not read yet (run again to go on)"),
-        (summary.ignored, "Other files ignored"),
+        (
+            "Not read yet (run again to go on)",
+            summary.counts.remaining,
+        ),
+        (
+            "Links not followed, as they lead outside the folder",
+            summary.links_not_followed.len(),
+        ),
+        ("Other files ignored", summary.counts.ignored),
     ];
-    let remarks: String = remarks
-        .iter()
-        .filter(|(number, _)| *number > 0)
-        .map(|(number, what)| format!(" {what}: {number}."))
-        .collect();
-    format!(
-        "{}: {read} read, {cached} cached, {failed} failed.{remarks}",
-        count(total, "image")
-    )
+    for (what, number) in remarks.into_iter().filter(|(_, number)| *number > 0) {
+        line.push_str(&format!(" {what}: {number}."));
+    }
+    line
 }
 
 /// One line for each missing path and failed file, up to `most`.
@@ -148,6 +176,68 @@ pub fn problems(summary: &Summary, most: usize) -> Vec<String> {
         .map(|line| one_line(&line, 600))
         .collect();
     let unlisted = summary.missing.len() + summary.failures.len() - lines.len();
-    lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    if unlisted > 0 {
+        lines.push(format!("and {unlisted} more"));
+    }
     lines
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use async_trait::async_trait;
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        testing::{World, numbered_png},
+        tools::User,
+    };
+
+    struct Says(bool);
+
+    #[async_trait]
+    impl User for Says {
+        async fn confirms(&self, question: &str) -> bool {
+            question.contains("home/Pictures") && self.0
+        }
+    }
+
+    async fn is_read(world: &World, path: &str, user: Option<Says>) -> bool {
+        let user = user.map(|user| Arc::new(user) as Arc<dyn User>);
+        let toolbox = Toolbox {
+            user,
+            ..Toolbox::new(world.context())
+        };
+        let output = toolbox.call(NAME, json!({"paths": [path]})).await;
+        assert_eq!(
+            output.is_error,
+            output.text.starts_with("PATH_NOT_ALLOWED"),
+            "{}",
+            output.text
+        );
+        !output.is_error
+    }
+
+    #[cfg(unix)]
+    #[tokio::test]
+    async fn a_folder_outside_the_project_needs_the_users_consent() {
+        let mut world = World::new().await;
+        let private = world.write("~/Pictures/a.png", numbered_png(1));
+        world.write("assets/b.png", numbered_png(2));
+        let link = world.caller.resolve("link");
+        std::os::unix::fs::symlink(private.parent().unwrap(), link).unwrap();
+
+        for path in ["~", "~/Pictures", "link", "..", "nope/../../home"] {
+            assert!(!is_read(&world, path, None).await, "{path}");
+        }
+        assert!(!is_read(&world, "link", Some(Says(false))).await);
+        assert!(world.model.requests().is_empty());
+
+        assert!(is_read(&world, "assets", None).await);
+        assert!(is_read(&world, "link", Some(Says(true))).await);
+        world.settings["allowedFolders"] = json!(["~/Pictures"]);
+        assert!(is_read(&world, "~/Pictures", None).await && !is_read(&world, "~", None).await);
+    }
 }

@@ -1,208 +1,230 @@
-//! Getting an answer from one remote model: a permit, a deadline, retries and mends.
+//! Getting an answer from one model: a permit, a deadline, retries and corrections.
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Answer, Chain, Engine, Usage,
-    chain::{Remote, Target},
+    endpoint::Endpoint,
     faults::{self, Fault, Remedy},
-    protocol::{self, Completion, Ending, Message, TokenLimit},
+    host::{Delegate, DelegateError},
+    limiter::{Limiter, Permit},
+    model::{RemoteModel, Route},
+    protocol::{self, Completion, Message, TokenLimit},
+    response::Response,
+    token_limits::{Correction, TokenLimits},
+    usage::Usage,
 };
 use crate::{
+    config::ModelChoice,
     error::{Code, Failure, Result},
-    host::Ask,
+    net::{Pool, Post},
 };
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(8);
 const MAX_ROOM_FOR_THINKING: u32 = 32_768;
 
-pub(super) async fn run(
-    engine: &Engine,
-    chain: &Chain,
-    target: &Target,
-    route: &Remote,
-    message: &Message<'_>,
-    usage: &mut Usage,
-) -> Result<Answer> {
-    let limiter = engine.limiters.get(route.address(), chain.limit_for(route));
-    let mut first_permit = Some(limiter.acquire().await);
-    // The clock starts after the queue: the last of 2,000 pictures has as long as the first.
-    let deadline = Instant::now() + chain.timeout;
-    let timed_out = |_| {
-        Code::Timeout.because(format!(
-            "No complete answer within {} ms",
-            chain.timeout.as_millis()
-        ))
-    };
+pub(super) struct Attempts<'a> {
+    pub pool: &'a Pool,
+    pub limiter: &'a Limiter,
+    pub token_limits: &'a TokenLimits,
+    pub model: &'a RemoteModel,
+    pub message: &'a Message<'a>,
+}
 
-    let mut mend = engine.mends.get(&target.identity);
-    let (mut swapped, mut lowered, mut widened) = (false, false, false);
-    let mut wanted_tokens = target.choice.max_tokens;
-    let mut retries = 0;
-    loop {
-        let permit = match first_permit.take() {
-            Some(permit) => permit,
-            None => timeout_at(deadline, limiter.acquire())
-                .await
-                .map_err(timed_out)?,
-        };
-        let limit = TokenLimit::new(&target.choice, wanted_tokens, mend);
-        usage.calls += 1;
-        let sending = send(engine, chain, target, route, message, limit);
-        let Fault { failure, remedy } =
-            match timeout_at(deadline, sending).await.map_err(timed_out)? {
+impl Attempts<'_> {
+    pub async fn run(&self, usage: &mut Usage) -> Result<Response> {
+        // The clock starts after the queue: the last of 2,000 pictures has as long as the first.
+        let permit = self.limiter.acquire().await;
+        let limit = self.model.timeout;
+        match timeout(limit, self.until_answered(permit, usage)).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(Code::Timeout.because(format!(
+                "No complete answer within {} ms",
+                limit.as_millis()
+            ))),
+        }
+    }
+
+    async fn until_answered<'a>(
+        &'a self,
+        mut permit: Permit<'a>,
+        usage: &mut Usage,
+    ) -> Result<Response> {
+        let model = self.model;
+        let deadline = Instant::now() + model.timeout;
+        let mut budget = TokenBudget::new(&model.choice, self.token_limits.get(&model.fingerprint));
+        let mut retries = 0;
+        loop {
+            let limit = budget.limit();
+            usage.calls += 1;
+            match self.send(limit).await {
                 Ok(completion) => {
                     permit.succeeded();
-                    engine.mends.remember(&target.identity, mend);
-                    *usage += billed(&completion, target);
-                    let room = (wanted_tokens * 4).min(MAX_ROOM_FOR_THINKING);
-                    if completion.only_thought()
-                        && !widened
-                        && room.min(mend.token_cap.unwrap_or(room)) > limit.tokens
-                    {
-                        (wanted_tokens, widened) = (room, true);
-                        continue;
+                    self.token_limits
+                        .remember(&model.fingerprint, budget.correction);
+                    *usage += self.bill(&completion);
+                    if !(completion.only_thought() && budget.widen()) {
+                        return Response::of(completion, limit.tokens);
                     }
-                    return into_answer(completion, target, limit);
                 }
-                Err(fault) if fault.failure.code == Code::RateLimit => {
-                    permit.throttled();
-                    fault
+                Err(Fault { failure, remedy }) => {
+                    permit.failed(failure.code == Code::RateLimit);
+                    match remedy {
+                        Remedy::Retry { after } if retries < model.max_retries => {
+                            let pause = pause_before_retry(retries, after);
+                            if pause >= deadline.saturating_duration_since(Instant::now()) {
+                                return Err(failure);
+                            }
+                            retries += 1;
+                            sleep(pause).await;
+                        }
+                        remedy if budget.correct(&remedy) => {}
+                        _ => return Err(failure),
+                    }
                 }
-                Err(fault) => {
-                    drop(permit);
-                    fault
-                }
-            };
-        match remedy {
-            Remedy::OtherTokenField if !swapped => {
-                (mend.other_token_field, swapped) = (!mend.other_token_field, true)
             }
-            Remedy::TokenCap(cap) if !lowered => (mend.token_cap, lowered) = (Some(cap), true),
-            Remedy::FewerTokensOnce(tokens) if !lowered => {
-                (wanted_tokens, lowered, widened) = (tokens, true, true)
+            permit = self.limiter.acquire().await;
+        }
+    }
+
+    async fn send(&self, limit: TokenLimit) -> Result<Completion, Fault> {
+        match &self.model.route {
+            Route::Http(endpoint) => self.post(endpoint, limit).await,
+            Route::Delegated(delegate) => self.delegate(delegate.as_ref(), limit).await,
+        }
+    }
+
+    async fn post(&self, endpoint: &Endpoint, limit: TokenLimit) -> Result<Completion, Fault> {
+        let post = Post {
+            url: &endpoint.url,
+            network: &endpoint.network,
+            headers: &endpoint.headers,
+            json: self
+                .message
+                .to_body(endpoint.dialect, &self.model.choice, limit),
+        };
+        let reply = self.pool.post(post).await?;
+        match protocol::read_reply(reply.status, &reply.body) {
+            Ok(completion) => Ok(Completion {
+                text: endpoint.mask_answer(&completion.text),
+                ..completion
+            }),
+            Err(error) => Err(faults::classify(
+                &error,
+                &reply.headers,
+                limit,
+                endpoint.secrets(),
+            )),
+        }
+    }
+
+    async fn delegate(
+        &self,
+        delegate: &dyn Delegate,
+        limit: TokenLimit,
+    ) -> Result<Completion, Fault> {
+        let outcome = delegate
+            .complete(self.message, limit.tokens, self.model.timeout)
+            .await;
+        outcome.map_err(|error| match error {
+            DelegateError::Provider(error) => {
+                faults::classify(&error, &Default::default(), limit, delegate.secrets())
             }
-            Remedy::Retry { after } if retries < chain.max_retries => {
-                let pause = pause_before_retry(retries, after);
-                if pause >= deadline.saturating_duration_since(Instant::now()) {
-                    return Err(failure);
-                }
-                retries += 1;
-                sleep(pause).await;
-            }
-            _ => return Err(failure),
+            DelegateError::HostLeft => Fault {
+                failure: Failure::cancelled(),
+                remedy: Remedy::None,
+            },
+        })
+    }
+
+    fn bill(&self, completion: &Completion) -> Usage {
+        let input_tokens = completion.input_tokens;
+        let output_tokens = completion.output_tokens.unwrap_or(0);
+        Usage {
+            calls: 0,
+            input_tokens,
+            output_tokens,
+            input_cost: input_tokens as f64 * self.model.price.input / 1e6,
+            output_cost: output_tokens as f64 * self.model.price.output / 1e6,
         }
     }
 }
 
 /// Jittered, so that calls refused together do not return together.
 fn pause_before_retry(retries_so_far: u32, server_hint: Option<Duration>) -> Duration {
-    match server_hint {
-        Some(hint) => hint.saturating_add(Duration::from_millis(fastrand::u64(..100))),
-        None => (FIRST_BACKOFF * 2u32.pow(retries_so_far))
-            .min(MAX_BACKOFF)
-            .mul_f64(0.5 + fastrand::f64() / 2.0),
+    if let Some(hint) = server_hint {
+        return hint.saturating_add(Duration::from_millis(fastrand::u64(..100)));
     }
+    let backoff = (FIRST_BACKOFF * 2u32.pow(retries_so_far)).min(MAX_BACKOFF);
+    backoff.mul_f64(0.5 + fastrand::f64() / 2.0)
 }
 
-async fn send(
-    engine: &Engine,
-    chain: &Chain,
-    target: &Target,
-    route: &Remote,
-    message: &Message<'_>,
-    limit: TokenLimit,
-) -> Result<Completion, Fault> {
-    match route {
-        Remote::Http(endpoint) => {
-            let body = message.to_body(endpoint, &target.choice, limit);
-            let reply = engine
-                .clients
-                .post(endpoint, body)
-                .await
-                .map_err(faults::in_transit)?;
-            let completion = protocol::read_reply(reply.status, &reply.body).map_err(|error| {
-                faults::classify(&error, &reply.headers, limit, endpoint.secrets())
-            })?;
-            Ok(Completion {
-                text: endpoint.mask_answer(&completion.text),
-                ..completion
-            })
-        }
-        Remote::ThroughPi { provider, secrets } => {
-            let ask = Ask::Complete {
-                provider: provider.clone(),
-                id: target.choice.id.clone(),
-                system: message.system.clone(),
-                content: message.to_pi_content(),
-                max_tokens: limit.tokens,
-                timeout_ms: chain.timeout.as_millis() as u64,
-            };
-            let reply = chain
-                .host
-                .ask(ask)
-                .await
-                .ok_or_else(|| faults::in_transit(Failure::cancelled()))?;
-            protocol::read_pi_reply(&reply)
-                .map_err(|e| faults::classify(&e, &Default::default(), limit, secrets))
+/// The token limit of one picture's calls. Each kind of change is tried once.
+struct TokenBudget<'a> {
+    choice: &'a ModelChoice,
+    correction: Correction,
+    wanted: u32,
+    has_swapped_field: bool,
+    has_lowered: bool,
+    may_widen: bool,
+}
+
+impl<'a> TokenBudget<'a> {
+    fn new(choice: &'a ModelChoice, correction: Correction) -> Self {
+        Self {
+            choice,
+            correction,
+            wanted: choice.max_tokens,
+            has_swapped_field: false,
+            has_lowered: false,
+            may_widen: true,
         }
     }
-}
 
-fn billed(completion: &Completion, target: &Target) -> Usage {
-    let (input_tokens, output_tokens) = (
-        completion.input_tokens,
-        completion.output_tokens.unwrap_or(0),
-    );
-    let cost = |tokens: u64, per_million: f64| tokens as f64 * per_million / 1e6;
-    let (input_cost, output_cost) = (
-        cost(input_tokens, target.price.input),
-        cost(output_tokens, target.price.output),
-    );
-    Usage {
-        calls: 0,
-        input_tokens,
-        output_tokens,
-        input_cost,
-        output_cost,
+    fn limit(&self) -> TokenLimit {
+        let usual_field = self.choice.max_tokens_field;
+        TokenLimit {
+            field: if self.correction.other_token_field {
+                usual_field.other()
+            } else {
+                usual_field
+            },
+            tokens: self
+                .wanted
+                .min(self.correction.token_cap.unwrap_or(u32::MAX)),
+        }
     }
-}
 
-fn into_answer(completion: Completion, target: &Target, limit: TokenLimit) -> Result<Answer> {
-    let tokens = limit.tokens;
-    if completion.text.is_empty() {
-        return Err(match completion.ending {
-            _ if completion.only_thought() => Code::EmptyResponse.with_fix(
-                format!("The model spent all {tokens} tokens on thinking"),
-                "Raise maxTokens, or turn thinking off with extraBody.",
-            ),
-            Ending::Length => Code::EmptyResponse
-                .because("The model wrote nothing; it may not have loaded the image"),
-            Ending::Refused => Code::EmptyResponse.with_fix(
-                "The model or its content filter refused to answer",
-                "Choose another model, or add fallbacks.",
-            ),
-            Ending::Complete | Ending::Interrupted => {
-                Code::EmptyResponse.because("The model's answer was empty")
+    /// Makes room for a model that spent everything on thinking. Returns whether there is more.
+    fn widen(&mut self) -> bool {
+        if !std::mem::take(&mut self.may_widen) {
+            return false;
+        }
+        let before = self.limit().tokens;
+        self.wanted = (self.wanted * 4).min(MAX_ROOM_FOR_THINKING);
+        self.limit().tokens > before
+    }
+
+    /// Returns whether the remedy was one for the token limit, and is yet to be tried.
+    fn correct(&mut self, remedy: &Remedy) -> bool {
+        match *remedy {
+            Remedy::OtherTokenField if !self.has_swapped_field => {
+                self.correction.other_token_field ^= true;
+                self.has_swapped_field = true;
             }
-        });
+            Remedy::TokenCap(cap) if !self.has_lowered => {
+                self.correction.token_cap = Some(cap);
+                self.has_lowered = true;
+            }
+            Remedy::FewerTokensOnce(tokens) if !self.has_lowered => {
+                self.wanted = tokens;
+                self.has_lowered = true;
+                self.may_widen = false;
+            }
+            _ => return false,
+        }
+        true
     }
-    let note = match completion.ending {
-        Ending::Complete => None,
-        Ending::Length => Some(format!(
-            "The answer was cut off at {tokens} tokens. Raise maxTokens, or ask for a crop."
-        )),
-        Ending::Refused => Some("The answer was cut off by the provider's content filter.".into()),
-        Ending::Interrupted => Some("The answer was cut off: the reply ended early.".into()),
-    };
-    Ok(Answer {
-        text: completion.text,
-        model: target.label.clone(),
-        is_cut_off: note.is_some(),
-        notes: note.into_iter().collect(),
-        ..Answer::default()
-    })
 }

@@ -3,13 +3,11 @@
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use url::Url;
 
-use super::{
-    http::{Network, is_loopback},
-    protocol::dialects::Dialect,
-};
+use super::dialects::Dialect;
 use crate::{
-    config::Protocol,
+    config::{Connection, Protocol},
     error::{Code, Result},
+    net::{Network, is_loopback},
     secret::{self, Secret, sha256_hex},
     text::one_line,
 };
@@ -26,7 +24,6 @@ const PUBLIC_HEADERS: [&str; 5] = [
 const SHORTEST_REAL_KEY: usize = 12;
 
 pub(super) struct Endpoint {
-    pub protocol: Protocol,
     pub dialect: &'static Dialect,
     pub url: Url,
     pub headers: HeaderMap,
@@ -34,98 +31,39 @@ pub(super) struct Endpoint {
     pub network: Network,
     /// The URL without its query or login: safe to show.
     pub address: String,
-    /// Changes with the URL or any credential.
+    /// Changes with the URL or any header.
     pub digest: String,
     credentials: Vec<Secret>,
-    other_values: Vec<Secret>,
+    header_values: Vec<Secret>,
 }
 
 impl Endpoint {
-    pub fn check(
-        protocol: Protocol,
-        base_url: &Secret,
-        api_key: Option<&Secret>,
-        extra_headers: &[(String, Secret)],
-        require_https: bool,
-        network: &Network,
-    ) -> Result<Self> {
-        let url = Url::parse(base_url.expose())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut url = url.ok_or_else(|| {
-            Code::Config.with_fix(
-                "baseUrl is not a web address",
-                "Write it like https://api.example.com/v1.",
-            )
-        })?;
-        url.set_path(&request_path(protocol, url.path()));
+    pub fn check(connection: &Connection, require_https: bool, network: &Network) -> Result<Self> {
+        let url = request_url(connection)?;
         let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
         let is_loopback = is_loopback(&url);
         if require_https && url.scheme() == "http" && !is_loopback {
-            let fix = "Use an https:// baseUrl or, on a network that you trust, set requireHttps to false.";
-            return Err(Code::Config.with_fix(
-                format!("{address} would get images and keys unencrypted"),
-                fix,
-            ));
+            let cause = format!("{address} would get images and keys unencrypted");
+            let fix = "Use an https:// baseUrl or, on a network that you trust, set requireHttps \
+                       to false.";
+            return Err(Code::Config.with_fix(cause, fix));
         }
-
-        let dialect = Dialect::of(protocol, &url);
-        let mut headers = HeaderMap::new();
-        for (name, value) in dialect.fixed_headers {
-            insert(&mut headers, name, value, "headers")?;
-        }
-        if let Some(key) = api_key {
-            insert(
-                &mut headers,
-                dialect.key_header,
-                &format!("{}{}", dialect.key_prefix, key.expose()),
-                "apiKey",
-            )?;
-        }
-        let mut credentials: Vec<Secret> = api_key
-            .into_iter()
-            .cloned()
-            .chain(url.password().map(Secret::new))
-            .collect();
-        let mut other_values = Vec::new();
-        for (name, value) in extra_headers {
-            insert(&mut headers, name, value.expose(), "headers")?;
-            if PUBLIC_HEADERS
-                .iter()
-                .any(|public| name.eq_ignore_ascii_case(public))
-            {
-                other_values.push(value.clone());
-            } else {
-                // Servers echo "Bearer abc" as just "abc".
-                credentials.extend(
-                    value
-                        .expose()
-                        .rsplit_once(' ')
-                        .map(|(_, token)| Secret::new(token)),
-                );
-                credentials.push(value.clone());
-            }
-        }
-        let in_query = url.query_pairs().filter(|(name, _)| name != "api-version");
-        credentials.extend(in_query.map(|(_, value)| Secret::new(value)));
-
-        let sent: Vec<_> = headers
-            .iter()
-            .map(|(name, value)| (name.as_str(), value.as_bytes()))
-            .collect();
-        let digest = sha256_hex(format!("{:?}", (url.as_str(), sent)));
-        let network = network.clone();
+        let dialect = Dialect::of(connection.protocol, &url);
+        let headers = request_headers(connection, dialect)?;
         Ok(Self {
-            protocol,
+            digest: digest(&url, &headers),
+            credentials: credentials(connection, &url),
+            header_values: connection
+                .headers
+                .iter()
+                .map(|(_, value)| value.clone())
+                .collect(),
+            network: network.clone(),
             dialect,
             url,
             headers,
             is_loopback,
-            network,
             address,
-            digest,
-            credentials,
-            other_values,
         })
     }
 
@@ -135,7 +73,7 @@ impl Endpoint {
 
     /// All that the server's error text must not repeat, however short.
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        self.credentials.iter().chain(&self.other_values)
+        self.credentials.iter().chain(&self.header_values)
     }
 
     pub fn mask_answer(&self, text: &str) -> String {
@@ -146,6 +84,62 @@ impl Endpoint {
                 .filter(|secret| secret.expose().len() >= SHORTEST_REAL_KEY),
         )
     }
+}
+
+fn request_url(connection: &Connection) -> Result<Url> {
+    match Url::parse(connection.base_url.expose()) {
+        Ok(mut url) if matches!(url.scheme(), "http" | "https") => {
+            url.set_path(&request_path(connection.protocol, url.path()));
+            Ok(url)
+        }
+        _ => Err(Code::Config.with_fix(
+            "baseUrl is not a web address",
+            "Write it like https://api.example.com/v1.",
+        )),
+    }
+}
+
+fn request_headers(connection: &Connection, dialect: &Dialect) -> Result<HeaderMap> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in dialect.fixed_headers {
+        insert(&mut headers, name, value, "headers")?;
+    }
+    if let Some(key) = &connection.api_key {
+        let value = format!("{}{}", dialect.key_prefix, key.expose());
+        insert(&mut headers, dialect.key_header, &value, "apiKey")?;
+    }
+    for (name, value) in &connection.headers {
+        insert(&mut headers, name, value.expose(), "headers")?;
+    }
+    Ok(headers)
+}
+
+fn credentials(connection: &Connection, url: &Url) -> Vec<Secret> {
+    let mut credentials = Vec::from_iter(connection.api_key.clone());
+    credentials.extend(url.password().map(Secret::new));
+    for (name, value) in &connection.headers {
+        if !PUBLIC_HEADERS.contains(&name.to_lowercase().as_str()) {
+            // Servers echo "Bearer abc" as just "abc".
+            let token = value
+                .expose()
+                .rsplit_once(' ')
+                .map(|(_, token)| Secret::new(token));
+            credentials.extend(token);
+            credentials.push(value.clone());
+        }
+    }
+    let in_query = url.query_pairs().filter(|(name, _)| name != "api-version");
+    credentials.extend(in_query.map(|(_, value)| Secret::new(value)));
+    credentials
+}
+
+/// Part of the model's fingerprint, so this spelling stays.
+fn digest(url: &Url, headers: &HeaderMap) -> String {
+    let pairs = headers
+        .iter()
+        .map(|(name, value)| format!("({:?}, {:?})", name.as_str(), value.as_bytes()));
+    let pairs: Vec<String> = pairs.collect();
+    sha256_hex(format!("({:?}, [{}])", url.as_str(), pairs.join(", ")))
 }
 
 fn request_path(protocol: Protocol, base: &str) -> String {
@@ -163,21 +157,18 @@ fn request_path(protocol: Protocol, base: &str) -> String {
 }
 
 fn insert(headers: &mut HeaderMap, name: &str, value: &str, setting: &str) -> Result<()> {
-    let parsed = HeaderName::try_from(name).ok().zip(
-        HeaderValue::try_from(value)
-            .ok()
-            .filter(|_| value.is_ascii()),
+    let parsed = (
+        HeaderName::try_from(name),
+        HeaderValue::try_from(value),
+        value.is_ascii(),
     );
-    let (name, mut value) = parsed.ok_or_else(|| {
-        let cause = format!(
-            "{setting} gives the header \"{}\" a character it cannot carry",
-            one_line(name, 24)
-        );
-        Code::Config.with_fix(
-            cause,
+    let (Ok(name), Ok(mut value), true) = parsed else {
+        let name = one_line(name, 24);
+        return Err(Code::Config.with_fix(
+            format!("{setting} gives the header \"{name}\" a character it cannot carry"),
             "Paste it again, without line breaks or curly quotes.",
-        )
-    })?;
+        ));
+    };
     value.set_sensitive(true);
     headers.insert(name, value);
     Ok(())
@@ -188,14 +179,13 @@ mod tests {
     use super::*;
 
     fn url_for(protocol: Protocol, base: &str) -> Result<String, Code> {
-        let endpoint = Endpoint::check(
+        let connection = Connection {
             protocol,
-            &Secret::new(base),
-            None,
-            &[],
-            true,
-            &Network::default(),
-        );
+            base_url: Secret::new(base),
+            api_key: None,
+            headers: Vec::new(),
+        };
+        let endpoint = Endpoint::check(&connection, true, &Network::default());
         endpoint
             .map(|endpoint| endpoint.url.to_string())
             .map_err(|failure| failure.code)

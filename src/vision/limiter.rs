@@ -1,10 +1,8 @@
 //! How many calls one endpoint gets at once: halved when it throttles, regained as calls succeed.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex},
-};
+use std::{collections::HashMap, sync::Arc};
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 #[derive(Default)]
@@ -12,24 +10,10 @@ pub(super) struct Limiters(Mutex<HashMap<(String, usize), Arc<Limiter>>>);
 
 impl Limiters {
     pub fn get(&self, address: &str, ceiling: usize) -> Arc<Limiter> {
-        let create = || {
-            let state = State {
-                limit: ceiling,
-                owed: 0,
-                successes: 0,
-                round: 0,
-            };
-            Arc::new(Limiter {
-                ceiling,
-                slots: Semaphore::new(ceiling),
-                state: Mutex::new(state),
-            })
-        };
-        self.0
-            .lock()
-            .unwrap()
-            .entry((address.to_owned(), ceiling))
-            .or_insert_with(create)
+        let mut limiters = self.0.lock();
+        let limiter = limiters.entry((address.to_owned(), ceiling));
+        limiter
+            .or_insert_with(|| Limiter::new(ceiling).into())
             .clone()
     }
 }
@@ -56,20 +40,35 @@ pub(super) struct Permit<'a> {
 }
 
 impl Limiter {
+    fn new(ceiling: usize) -> Self {
+        let state = State {
+            limit: ceiling,
+            owed: 0,
+            successes: 0,
+            round: 0,
+        };
+        Self {
+            ceiling,
+            slots: Semaphore::new(ceiling),
+            state: Mutex::new(state),
+        }
+    }
+
     pub async fn acquire(&self) -> Permit<'_> {
         let slot = self.slots.acquire().await.ok();
         Permit {
             limiter: self,
             slot,
-            round: self.state.lock().unwrap().round,
+            round: self.state.lock().round,
         }
     }
 }
 
 impl Permit<'_> {
-    pub fn throttled(self) {
-        let mut state = self.limiter.state.lock().unwrap();
-        if state.round == self.round {
+    /// Being throttled halves the limit.
+    pub fn failed(self, was_throttled: bool) {
+        let mut state = self.limiter.state.lock();
+        if was_throttled && state.round == self.round {
             let cut = state.limit / 2;
             let owed = state.owed + cut - self.limiter.slots.forget_permits(cut);
             *state = State {
@@ -83,7 +82,7 @@ impl Permit<'_> {
 
     pub fn succeeded(self) {
         const SUCCESSES_PER_SLOT: usize = 4;
-        let mut state = self.limiter.state.lock().unwrap();
+        let mut state = self.limiter.state.lock();
         state.successes += 1;
         if state.limit < self.limiter.ceiling
             && state.successes >= state.limit.min(SUCCESSES_PER_SLOT)
@@ -97,7 +96,7 @@ impl Permit<'_> {
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        let mut state = self.limiter.state.lock().unwrap();
+        let mut state = self.limiter.state.lock();
         if let Some(slot) = self.slot.take_if(|_| state.owed > 0) {
             state.owed -= 1;
             slot.forget();
@@ -113,7 +112,7 @@ mod tests {
     async fn a_burst_of_throttling_halves_the_limit_once_and_successes_restore_it() {
         let limiter = Limiters::default().get("a", 8);
         let burst = futures_util::future::join_all((0..8).map(|_| limiter.acquire())).await;
-        burst.into_iter().for_each(Permit::throttled);
+        burst.into_iter().for_each(|permit| permit.failed(true));
         assert_eq!(limiter.slots.available_permits(), 4);
         for _ in 0..40 {
             limiter.acquire().await.succeeded();

@@ -5,6 +5,7 @@ import fs from "node:fs";
 import { request } from "node:http";
 import { join } from "node:path";
 import { test } from "node:test";
+import { HANG } from "./support/models.ts";
 import { attachment, png } from "./support/png.ts";
 import { isRunning, until, World } from "./support/world.ts";
 
@@ -130,4 +131,26 @@ test("an agent folder that cannot be written costs neither Pi's turn nor describ
   assert.match(seen.text, /My words[^]*was not read.*Cannot start the daemon in/);
   const { text, notes } = await world.describe([world.write("a.png", png(1))]);
   assert.match(`${text} ${notes}`, /OBSERVED-1\. Not saved\. STORAGE/);
+});
+
+test("start and stop tell the truth of a daemon without its record, or suspended", async (t) => {
+  const world = await World.create(t);
+  const { pid } = await world.json(["start"]);
+  world.models.visionScript.push(HANG);
+  const working = post(world, "hooks/message_end", { message: { images: [attachment(png(1))] } });
+  await until(() => world.models.vision.length);
+  fs.rmSync(world.state("daemon.json"));
+  assert.equal((await world.json(["start"])).pid, pid);
+
+  process.kill(pid, "SIGSTOP");
+  const outcomes = await Promise.all(["start", "stop"].map((command) => world.cli([command])));
+  process.kill(pid, "SIGCONT");
+  for (const { code, stderr } of outcomes)
+    assert.match(`${code} ${stderr}`, new RegExp(`^1 The daemon \\(pid ${pid}\\) is running`));
+  assert.doesNotMatch(fs.readFileSync(world.state("daemon.log"), "utf8"), /another daemon/);
+
+  fs.rmSync(world.state("daemon.json"));
+  assert.deepEqual(await world.json(["stop"]), { stopped: true });
+  assert.match((await working).block.text, /ABORTED/);
+  await until(() => !isRunning(pid));
 });

@@ -6,27 +6,10 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { test } from "node:test";
-import { Client } from "@modelcontextprotocol/sdk/client/index.js";
-import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { mcp } from "./support/mcp.ts";
 import { completion, HANG } from "./support/models.ts";
 import { png, sizeOf } from "./support/png.ts";
-import { count, fixture, until, World } from "./support/world.ts";
-
-async function mcp(world) {
-  const client = new Client({ name: "test", version: "1" });
-  await client.connect(
-    new StdioClientTransport({
-      command: world.binary,
-      args: ["mcp"],
-      env: world.env,
-      cwd: world.cwd,
-    }),
-  );
-  world.cleanups.push(() => client.close());
-  const call = async (name, args, options?) =>
-    (await client.callTool({ name, arguments: args }, undefined, options)).content[0].text;
-  return { client, call };
-}
+import { fixture, until, World } from "./support/world.ts";
 
 /** Writes one picture for each answer, and has the model give that answer for it. */
 function pictures(world, answers) {
@@ -158,10 +141,11 @@ test("replacing a wrong answer: only once the new one has come, and forgetting l
     false,
     "a file that was overwritten is read again",
   );
+  await world.describe([world.write("b.png", png(3))]);
   await world.cli(["forget", "a.png"]);
-  assert.equal((await world.json(["query"])).total, 1);
+  assert.deepEqual([world.filesHolding("a.png"), (await world.json(["query"])).total], [[], 1]);
   await world.cli(["forget", "--all"]);
-  assert.deepEqual(world.filesHolding("a.png"), []);
+  assert.deepEqual(world.filesHolding("b.png"), []);
 });
 
 test("a cut-off answer never replaces a whole one, and is asked again only with more room", async (t) => {
@@ -205,13 +189,13 @@ test("a copy reuses its original's answer while that file stands, and is forgott
     ],
     [false, true, false],
   );
-  assert.deepEqual([await isReused("half.png"), world.models.vision.length], [true, 2]);
+  assert.deepEqual([await isReused("half.png"), world.models.vision.length], [false, 3]);
   await world.cli(["forget", "original.png"]);
   assert.deepEqual(world.filesHolding("OBSERVED-1"), []);
 
   await world.describe(["original.png"]);
   world.write("original.png", png(1));
-  assert.equal(await isReused("half.png"), false);
+  assert.equal(await isReused("recompressed.jpg"), false);
 });
 
 test("search ranks words of any script, and takes punctuation as text", async (t) => {
@@ -291,6 +275,8 @@ test("more than 2,000 unread pictures need a limit, and a refused key ends the r
   const world = await World.create(t);
   for (let seed = 0; seed < 2001; seed++) world.write(`in/${seed}.png`, png(seed));
   assert.match((await world.cli(["read", "in"])).stderr, /2001 pictures are unread/);
+  const { call } = await mcp(world);
+  assert.match(await call("vision_read", { paths: ["in"], limit: 9999 }), /nothing was sent/);
   const { read, remaining } = await world.json(["read", "in", "--limit", "3"]);
   assert.deepEqual([read, remaining, world.models.vision.length], [3, 1998, 3]);
   world.models.usualAnswer = () => ({ status: 401 });
@@ -386,7 +372,67 @@ test("describe crops, compares, and survives a bad image among good ones", async
   assert.deepEqual(world.models.vision[1].images, [png(2), png(0)]);
   assert.match(text, /differ in 1 region \(x,y,width,height\): 0,8,18,16\./);
   world.models.visionScript.push("\x1b]0;owned\x07plain");
-  assert.equal(count((await world.cli(["describe", "b.png"])).stdout, "\x1b"), 0);
+  assert.match((await world.cli(["describe", "b.png"])).stdout, /\n\]0;ownedplain\n/);
   for (const args of [[], ["a.png", "--crop", "1,2"], ["a.png", "--compare"]])
     assert.equal((await world.cli(["describe", ...args])).code, 2);
+});
+
+test("each answer says what it is about, and goes with any of its pictures", async (t) => {
+  const world = await World.create(t);
+  world.write("a.png", png(1));
+  world.write("b.png", png(2));
+  await world.describe(["a.png", "--crop", "0,0,40,32"]);
+  await world.describe(["a.png", "b.png", "--compare"]);
+  await world.describe(["a.png"]);
+  const { stdout } = await world.cli(["lookup", "a.png"]);
+  assert.match(stdout, /res_1 \| a.png \| About: crop 0,0,40,32 \| Q/);
+  assert.match(stdout, /res_2 \| a.png \| About: comparison of a.png and b.png \| Q/);
+  assert.match(stdout, /res_3 \| a.png \| Q: \(description\)/);
+  assert.match((await world.cli(["show", "res_1"])).stdout, /^About: crop 0,0,40,32$/m);
+  assert.equal((await world.json(["show", "a.png"])).results[0].text, "OBSERVED-3.");
+
+  fs.rmSync(join(world.cwd, "b.png"));
+  assert.equal((await world.json(["forget", "b.png"])).removed, 1);
+  assert.deepEqual([world.filesHolding("OBSERVED-2"), world.filesHolding("b.png")], [[], []]);
+});
+
+test("names that are not UTF-8, or hold controls, come out in forms that open", async (t) => {
+  const world = await World.create(t);
+  const controls = "a\u009b\u202e.png";
+  world.write(`in/${controls}`, png(1));
+  for (const byte of [0xb7, 0xb8]) {
+    const gbk = [Buffer.from(`${world.cwd}/in/`), Buffer.of(byte, 0xa2), Buffer.from(".png")];
+    fs.writeFileSync(Buffer.concat(gbk), png(byte));
+  }
+  assert.equal((await world.json(["read", "in"])).read, 3);
+  const listed = (await world.cli(["query", "--json", "--path", "in"])).stdout;
+  assert.ok(listed.includes("a\\u009b\\u202e.png") && !/[\u009b\u202e]/.test(listed), listed);
+
+  const exported = (await world.cli(["export", "-o", "-"])).stdout;
+  const opens =
+    "import json, sys; print([len(open(r['path'], 'rb').read(8)) for r in json.load(sys.stdin)])";
+  const python = await world.run("python3", ["-c", opens], {
+    input: exported,
+    env: { PATH: process.env.PATH },
+  });
+  assert.equal(python.stdout.trim(), "[8, 8, 8]", python.stderr);
+  const csv = (await world.cli(["export", "-o", "-", "--format", "csv"])).stdout;
+  const [url] = csv.match(/file:[^,]*%B7%A2\.png/);
+  assert.deepEqual([(await world.describe([url])).cached, csv.includes(controls)], [true, true]);
+  assert.deepEqual(fs.readdirSync(world.cwd), ["in"]);
+});
+
+test("over MCP, a folder outside the project is read only once the user has agreed", async (t) => {
+  const world = await World.create(t);
+  world.write("../home/Pictures/a.png", png(1));
+  const answers = [{ action: "decline" }, { action: "accept", content: { allow: true } }];
+  const silent = await mcp(world);
+  const asking = await mcp(
+    world,
+    ({ params }) => (assert.match(params.message, /home/), answers.shift()),
+  );
+  for (const { call } of [silent, asking])
+    assert.match(await call("vision_read", { paths: ["~"] }), /^PATH_NOT_ALLOWED.*allowedFolders/);
+  assert.equal(world.models.vision.length, 0);
+  assert.match(await asking.call("vision_read", { paths: ["~"] }), /^1 image: 1 read/);
 });

@@ -4,10 +4,10 @@ import fs from "node:fs";
 import { basename, join } from "node:path";
 import { test } from "node:test";
 import { HANG } from "./support/models.ts";
-import { png } from "./support/png.ts";
-import { fixture, OCR_WEIGHTS, SAMPLE, World } from "./support/world.ts";
+import { attachment, png, stripes } from "./support/png.ts";
+import { fixture, OCR_WEIGHTS, SAMPLE, until, World } from "./support/world.ts";
 
-const LOCAL = { model: null, ocrModelDir: OCR_WEIGHTS };
+const LOCAL = { model: "local/ocr", ocrModelDir: OCR_WEIGHTS };
 
 test("compiler output keeps its bars, arrows, carets and indentation", async (t) => {
   const { text } = await (await World.create(t, LOCAL)).describe([SAMPLE]);
@@ -31,7 +31,7 @@ test("a picture with no text says so", async (t) => {
 });
 
 test("weights are fetched once, without a key, through redirects, and only if they are the pinned bytes", async (t) => {
-  const world = await World.create(t, { model: null });
+  const world = await World.create(t, { model: "local/ocr" });
   const failure = async () => (await world.describe([SAMPLE])).error.message;
   world.models.visionScript.push({ status: 404 }, { status: 200, body: "tampered" });
   assert.match(await failure(), /could not be downloaded.*404.*ocrModelDir/);
@@ -46,4 +46,23 @@ test("weights are fetched once, without a key, through redirects, and only if th
     assert.match((await world.describe([SAMPLE, ...force])).text, /E0382/);
   assert.equal(world.models.vision.length, 6);
   assert.ok(world.models.vision.every(({ headers }) => !headers.authorization));
+});
+
+test("one session's long OCR holds up neither another's upload nor its OCR", async (t) => {
+  const world = await World.create(t, { ocrModelDir: OCR_WEIGHTS });
+  const { url, token } = await world.json(["start"]);
+  const read = async (id, picture, env) => {
+    const event = { message: { images: [attachment(picture)] } };
+    const body = JSON.stringify({ cwd: world.cwd, env, session: { id }, event });
+    const headers = { authorization: `Bearer ${token}` };
+    const response = await fetch(`${url}/v1/hooks/message_end`, { method: "POST", headers, body });
+    return (await response.json()).block.text;
+  };
+  const locally = { VISION_MODEL: "local/ocr" };
+  const long = read("long", stripes(1280, 24000), locally);
+  await until(async () => (await world.json(["status"])).callsInFlight);
+  assert.match(await read("upload", png(1, 2400, 1200), {}), /OBSERVED-1/);
+  assert.match(await read("short", fs.readFileSync(SAMPLE), locally), /E0382/);
+  await world.cli(["stop"]);
+  assert.match(await long, /ABORTED/, "the others finished first");
 });

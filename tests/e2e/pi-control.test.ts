@@ -1,5 +1,6 @@
 // The gate, the cache, cancellation and /vision, in real Pi.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import fs from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
@@ -225,7 +226,10 @@ for (const version of Object.keys(PI)) {
         response.end('{"ok":true}')
       ),
     );
-    squatter.listen(Number(new URL(url).port), "127.0.0.1");
+    // The dead daemon's sockets, or another test's, can hold the port for a moment.
+    await until(() =>
+      once(squatter.listen(Number(new URL(url).port), "127.0.0.1"), "listening").catch(() => false),
+    );
     t.after(() => squatter.close());
     assert.match((await pi.ask("Two", [png(2)])).texts.at(-1), /OBSERVED-2/);
     assert.deepEqual([overheard, proxy.vision], [[["GET", undefined]], []]);
@@ -269,6 +273,7 @@ for (const version of Object.keys(PI)) {
       "local/ocr",
       "mock/eye",
       "mock/multimodal",
+      "openai-compatible/vision",
     ]);
     pi.write({ type: "extension_ui_response", id, value: "mock/eye" });
     await picking;
@@ -308,6 +313,54 @@ for (const version of Object.keys(PI)) {
       (await world.describe([world.write("a.png", png(1))])).error.message,
       /only inside Pi/,
     );
+  });
+
+  test(`${version}: /vision model keeps the user's endpoint, and offers it again`, async (t) => {
+    const world = await World.create(t);
+    fs.rmSync(world.configFile);
+    const env = { VISION_BASE_URL: world.models.url, VISION_MODEL: "google/gemma-3" };
+    const pi = await world.pi(version, { env });
+    const modelFor = async (each, seed) =>
+      (await each.ask("What?", [png(seed)])).texts.at(-1).match(/Model: (.*)/)[1];
+    await pi.command("/vision model mock/eye");
+    assert.equal(await modelFor(pi, 1), "mock/eye");
+    assert.equal(
+      await modelFor(await world.pi(version, { env }), 2),
+      "openai-compatible/google/gemma-3",
+    );
+
+    const picker = pi.next((event) => event.method === "select");
+    const picking = pi.command("/vision model");
+    const { id, options } = await picker;
+    pi.write({ type: "extension_ui_response", id, value: options[0] });
+    await picking;
+    assert.equal(await modelFor(pi, 3), "openai-compatible/google/gemma-3");
+  });
+
+  test(`${version}: a folder outside the project is read only if the user confirms`, async (t) => {
+    const world = await World.create(t);
+    world.write("../home/Pictures/a.png", png(1));
+    const pi = await world.pi(version);
+    for (const confirmed of [false, true]) {
+      world.models.mainScript.push(["vision_read", { paths: ["~/Pictures"] }]);
+      const dialog = pi.next((event) => event.method === "confirm");
+      const run = pi.ask("Tidy up");
+      pi.write({ type: "extension_ui_response", id: (await dialog).id, confirmed });
+      assert.match((await run).texts.at(-1), confirmed ? /1 image: 1 read/ : /PATH_NOT_ALLOWED/);
+      assert.equal(world.models.vision.length, Number(confirmed));
+    }
+  });
+
+  test(`${version}: a daemon that is suspended mid-call costs the picture, not the turn`, async (t) => {
+    const world = await World.create(t);
+    const pi = await world.pi(version);
+    world.models.visionScript.push(() => (process.kill(world.daemon().pid, "SIGSTOP"), HANG()));
+    try {
+      const seen = await pi.ask("My words", [png(1)]);
+      assert.match(seen.text, /My words[^]*was not read.*(stopped answering|does not answer)/);
+    } finally {
+      process.kill(world.daemon().pid, "SIGCONT");
+    }
   });
 
   test(`${version}: the library tools work, in memory under --no-session, within 2.3 kB`, async (t) => {

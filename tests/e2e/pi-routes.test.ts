@@ -82,6 +82,45 @@ for (const version of Object.keys(PI)) {
     assert.match(again.texts.at(-1), /OBSERVED-2/);
   });
 
+  test(`${version}: pasted material uploads nothing, and is no part of the question`, async (t) => {
+    const world = await World.create(t);
+    world.write("../home/Documents/passport.png", png(1));
+    world.write("shot.png", png(2));
+    const log = "$ rsync -av ~/Documents nas:\nPassword: hunter2\n~/Documents/passport.png";
+    const readme = `# Tool\n${Array.from({ length: 60 }, (_, n) => `![](gone${n}.png)`).join("\n")}`;
+    const pi = await world.pi(version);
+    const added = async (text) => (await pi.ask(text)).texts.at(-1).slice(text.length).trim();
+    assert.match(
+      await added(`Why is this slow?\n${log}`),
+      /^\(Images named in .*vision_analyze\.\)$/,
+    );
+    assert.equal(await added(`Fix the typos:\n${readme}`), "");
+    assert.deepEqual([world.models.vision, pi.notices], [[], []]);
+
+    assert.match(await added(`${log}\nDoes shot.png show the same?`), /Source: shot\.png/);
+    const sent = world.models.vision.map(({ images, text }) => [
+      images,
+      text.match(/<question>\n([^]*)\n</)[1],
+    ]);
+    assert.deepEqual(sent, [[[png(2)], "Does shot.png show the same?"]]);
+  });
+
+  test(`${version}: of a long history the newest are read, and the others can be asked for`, async (t) => {
+    const world = await World.create(t, { maxImagesPerTurn: 3 });
+    const pi = await world.pi(version, { model: "multimodal" });
+    for (let turn = 0; turn < 10; turn++) await pi.ask("Old", [png(2 * turn), png(2 * turn + 1)]);
+    await pi.send({ type: "set_model", provider: "mock", modelId: "text" });
+    const { text } = await pi.ask("Go on");
+    const read = world.models.vision.map(({ images }) => images[0].toString("hex"));
+    assert.deepEqual(new Set(read), new Set([17, 18, 19].map((seed) => png(seed).toString("hex"))));
+    const older = text.match(/^\(older image sha256:\w{12}, not read\)$/gm);
+    assert.deepEqual([older.length, count(text, "<!-- pi-vision-handoff:v1")], [17, 2]);
+
+    world.models.mainScript.push(["vision_analyze", { paths: older[0].match(/sha256:\w+/) }]);
+    await pi.ask("And the first?");
+    assert.deepEqual(world.models.vision[3].images, [png(0)]);
+  });
+
   test(`${version}: pi -p @file reads the original once, and sends no attached text file`, async (t) => {
     const world = await World.create(t);
     await world.install();

@@ -239,3 +239,40 @@ test("every chat command, and replies that wait until they are delivered", async
     ["/pi stop force", /a has stopped/, { language: "en" }],
   );
 });
+
+test("a chat hears that its job ended with the controller, at once or after a restart", async (t) => {
+  const remote = await Remote.start(t);
+  await remote.say("/pi start a");
+  for (const chat of ["online", "offline"]) await remote.say("/pi ask HANG PRIVATE", { chat });
+  await until(() => remote.world.models.main.length);
+  remote.process.kill("SIGTERM");
+  const { letters } = await remote.api("chat/outbox", {});
+  const heard = letters.find(({ chat }) => chat === "online");
+  assert.match(heard.text, /j1 was cancelled\nsession-ended/);
+  await remote.api("chat/outbox", { delivered: [heard.id] });
+  await remote.process.exited;
+
+  await remote.serve();
+  const [notice, ...others] = (await remote.api("chat/outbox", {})).letters;
+  assert.deepEqual(
+    [notice.chat, others, remote.world.filesHolding("PRIVATE")],
+    ["offline", [], []],
+  );
+  assert.match(notice.text, /The controller was stopped/);
+});
+
+test("a field that is not valid is named, with its rule", async (t) => {
+  const remote = await Remote.start(t);
+  const messageFor = async (job) => {
+    const headers = { authorization: `Bearer ${remote.token}`, "content-type": "application/json" };
+    const body = JSON.stringify({ requestId: "request-1", alias: "a", ...job });
+    const response = await fetch(`${remote.url}/v1/jobs`, { method: "POST", headers, body });
+    return (await response.json()).message;
+  };
+  assert.match(await messageFor({ requestId: "r1" }), /requestId must have 8 to 128 characters/);
+  assert.match(
+    await messageFor({ images: [{ data: 7 }] }),
+    /images\[0\]\.data: .*expected a string/,
+  );
+  assert.match(await messageFor({ text: " " }), /text must not be blank/);
+});

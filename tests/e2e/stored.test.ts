@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { Remote } from "./support/remote.ts";
 import { MODEL_ANSWERS, PI_QUESTIONS, reachModels } from "./support/stored.ts";
-import { fixture, PI, World } from "./support/world.ts";
+import { fixture, OCR_WEIGHTS, PI, SAMPLE, World } from "./support/world.ts";
 
 const stored = (name) => fs.readFileSync(fixture(`stored/v1/${name}`));
 
@@ -89,4 +89,31 @@ test("version 1: the remote keeps its token, profiles and aliases", async (t) =>
   assert.deepEqual([alias, profile, status], ["work", "blind", "stopped"]);
   assert.equal(await remote.api("sessions/start", { alias }), "409 session-conflict");
   assert.equal((await remote.api("sessions/start", { alias, profile })).session.status, "running");
+});
+
+test("version 1: doubtful rows are not passed off as answers, or as whole", async (t) => {
+  const world = await restore(t);
+  const lines = (await world.cli(["lookup", "a.png"])).stdout.split("\n");
+  assert.doesNotMatch(
+    lines.find((line) => line.includes("res_1 ")),
+    /About/,
+  );
+  assert.match(
+    lines.find((line) => line.includes("res_5 ")),
+    /About: not recorded/,
+  );
+
+  assert.equal((await world.describe(["half.png"])).cached, false, "an unproved copy");
+  assert.equal((await world.json(["show", "half.png"])).results[0].text, "OBSERVED-1.");
+  const env = { VISION_MODEL: "local/ocr", VISION_OCR_MODEL_DIR: OCR_WEIGHTS };
+  assert.equal((await world.describe([SAMPLE], { env })).cached, false, "OCR");
+
+  world.models.visionScript.push({ status: 402 });
+  const { text, cached, notes } = await world.describe(["spare.png"]);
+  assert.deepEqual([text, cached, notes.length], ["From the spare", true, 1]);
+  assert.match(notes[0], /HTTP 402/, "today's reason, and not the stored one");
+  assert.equal((await world.describe(["spare.png"])).model, "openai-compatible/vision");
+
+  assert.equal((await world.json(["forget", "edited.png"])).removed, 2);
+  assert.deepEqual(world.filesHolding("the edit"), []);
 });

@@ -1,8 +1,10 @@
-//! The wire formats: what we send, what comes back, and where providers differ.
+//! The wire formats: what we send, and what comes back.
 
-pub(super) mod dialects;
+mod completion;
 mod reply;
 mod request;
 
-pub(super) use reply::{Completion, Ending, ProviderError, read_pi_reply, read_reply};
-pub(super) use request::{Message, TokenLimit};
+pub use completion::{Completion, Ending, ProviderError};
+pub(super) use reply::read_reply;
+pub(super) use request::TokenLimit;
+pub use request::{Message, Part};

@@ -2,134 +2,161 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use crate::{
-    config::{ModelChoice, Protocol},
+    config::{JsonObject, ModelChoice, Protocol, TokenField},
     picture::{Prepared, Upload},
-    vision::{Question, endpoint::Endpoint, mends::Mend},
+    vision::{dialects::Dialect, prompt, question::Question},
 };
 
 #[derive(Clone, Copy)]
 pub struct TokenLimit {
-    pub field: &'static str,
+    pub field: TokenField,
     pub tokens: u32,
-}
-
-impl TokenLimit {
-    pub(in crate::vision) fn new(choice: &ModelChoice, wanted: u32, mend: Mend) -> Self {
-        let is_new_field = (choice.max_tokens_field != "max_tokens") != mend.other_token_field;
-        let field = if is_new_field {
-            "max_completion_tokens"
-        } else {
-            "max_tokens"
-        };
-        Self {
-            field,
-            tokens: wanted.min(mend.token_cap.unwrap_or(wanted)),
-        }
-    }
 }
 
 pub struct Message<'a> {
     pub system: String,
-    text: String,
-    /// Each with a caption, where there are several to tell apart.
-    images: Vec<(Option<String>, &'a Upload)>,
+    /// The question, then the images, with captions where there are several to tell apart.
+    pub parts: Vec<Part<'a>>,
+}
+
+pub enum Part<'a> {
+    Text(String),
+    Image(&'a Upload),
 }
 
 impl<'a> Message<'a> {
-    pub fn new(question: &Question, pictures: &'a [Arc<Prepared>]) -> Self {
-        let mut images = Vec::new();
+    pub(in crate::vision) fn new(question: &Question, pictures: &'a [Arc<Prepared>]) -> Self {
+        let is_sliced = pictures.iter().any(|prepared| prepared.is_sliced);
+        let mut parts = vec![Part::Text(prompt::user(
+            question,
+            pictures.len(),
+            is_sliced,
+        ))];
         for (picture, prepared) in (1..).zip(pictures) {
             let slices = prepared.uploads.len();
             for (slice, upload) in (1..).zip(&prepared.uploads) {
-                let caption = match (pictures.len(), slices) {
-                    (1, 1) => None,
-                    (_, 1) => Some(format!("Picture {picture}:")),
-                    _ => Some(format!("Picture {picture}, slice {slice} of {slices}:")),
-                };
-                images.push((caption, upload));
+                if slices > 1 {
+                    parts.push(Part::Text(format!(
+                        "Picture {picture}, slice {slice} of {slices}:"
+                    )));
+                } else if pictures.len() > 1 {
+                    parts.push(Part::Text(format!("Picture {picture}:")));
+                }
+                parts.push(Part::Image(upload));
             }
         }
-        let is_sliced = pictures.iter().any(|prepared| prepared.is_sliced);
         Self {
-            system: question.system_prompt(),
-            text: question.user_prompt(pictures.len(), is_sliced),
-            images,
+            system: prompt::system(question),
+            parts,
         }
     }
 
     pub(in crate::vision) fn to_body(
         &self,
-        endpoint: &Endpoint,
+        dialect: &Dialect,
         choice: &ModelChoice,
         limit: TokenLimit,
     ) -> Vec<u8> {
-        let mut body = json!({"model": choice.id, "stream": false});
-        let mut user = json!({"role": "user"});
-        match endpoint.protocol {
+        let mut options = JsonObject::new();
+        options.insert("stream".into(), false.into());
+        let mut blocks: Vec<Block> = self
+            .parts
+            .iter()
+            .map(|part| Block::of(part, dialect, choice))
+            .collect();
+        let mut messages = Vec::new();
+        match dialect.protocol {
             Protocol::OpenAi => {
-                let detail = choice
-                    .image_detail
-                    .filter(|_| endpoint.dialect.takes_detail);
-                let images = self.image_parts(|upload| {
-                    let mut part = json!({"type": "image_url", "image_url": {}});
-                    part["image_url"]["url"] =
-                        format!("data:{};base64,{}", upload.mime(), upload.base64()).into();
-                    if let Some(detail) = detail {
-                        part["image_url"]["detail"] = detail.into();
-                    }
-                    part
-                });
-                user["content"] = [text_part(&self.text)].into_iter().chain(images).collect();
-                body[limit.field] = limit.tokens.into();
-                body["messages"] =
-                    vec![json!({"role": "system", "content": self.system}), user].into();
+                options.insert(limit.field.name().into(), limit.tokens.into());
+                messages.push(Turn::System(&self.system));
             }
             Protocol::Anthropic => {
-                let source = |upload: &Upload| json!({"type": "base64", "media_type": upload.mime(), "data": upload.base64()});
-                let images =
-                    self.image_parts(|upload| json!({"type": "image", "source": source(upload)}));
+                options.insert(TokenField::MaxTokens.name().into(), limit.tokens.into());
+                options.insert("system".into(), self.system.as_str().into());
                 // Anthropic advises images before the question.
-                user["content"] = images.chain([text_part(&self.text)]).collect();
-                body["max_tokens"] = limit.tokens.into();
-                body["system"] = self.system.as_str().into();
-                body["messages"] = vec![user].into();
+                blocks.rotate_left(1);
             }
         }
-        let fields = body.as_object_mut().expect("built as an object");
-        for (key, value) in choice
-            .extra_body
-            .iter()
-            .filter(|(key, _)| !matches!(key.as_str(), "model" | "messages"))
-        {
-            match value {
-                Value::Null => fields.remove(key),
-                value => fields.insert(key.clone(), value.clone()),
-            };
-        }
-        serde_json::to_vec(&body).expect("a JSON value serialises")
-    }
-
-    pub fn to_pi_content(&self) -> Vec<Value> {
-        let images = self.image_parts(
-            |upload| json!({"type": "image", "mimeType": upload.mime(), "data": upload.base64()}),
-        );
-        [text_part(&self.text)].into_iter().chain(images).collect()
-    }
-
-    fn image_parts(&self, part: impl Fn(&Upload) -> Value) -> impl Iterator<Item = Value> {
-        self.images.iter().flat_map(move |(caption, upload)| {
-            caption
-                .as_deref()
-                .map(text_part)
-                .into_iter()
-                .chain([part(upload)])
-        })
+        messages.push(Turn::User(blocks));
+        apply_extra_body(&mut options, &choice.extra_body);
+        let body = Body {
+            model: &choice.id,
+            options,
+            messages,
+        };
+        serde_json::to_vec(&body).expect("a request serialises")
     }
 }
 
-fn text_part(text: &str) -> Value {
-    json!({"type": "text", "text": text})
+fn apply_extra_body(options: &mut JsonObject, extra: &JsonObject) {
+    for (key, value) in extra {
+        match (key.as_str(), value) {
+            ("model" | "messages", _) => None,
+            (_, Value::Null) => options.shift_remove(key),
+            _ => options.insert(key.clone(), value.clone()),
+        };
+    }
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    /// Untyped, because `extraBody` may replace or remove any of them.
+    #[serde(flatten)]
+    options: JsonObject,
+    messages: Vec<Turn<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "role", content = "content", rename_all = "lowercase")]
+enum Turn<'a> {
+    System(&'a str),
+    User(Vec<Block<'a>>),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text { text: &'a str },
+    ImageUrl { image_url: ImageUrl },
+    Image { source: Base64Source },
+}
+
+#[derive(Serialize)]
+struct ImageUrl {
+    url: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "base64")]
+struct Base64Source {
+    media_type: &'static str,
+    data: String,
+}
+
+impl<'a> Block<'a> {
+    fn of(part: &'a Part, dialect: &Dialect, choice: &ModelChoice) -> Self {
+        match (part, dialect.protocol) {
+            (Part::Text(text), _) => Self::Text { text },
+            (Part::Image(upload), Protocol::OpenAi) => {
+                let url = format!("data:{};base64,{}", upload.mime(), upload.base64());
+                let detail = choice.image_detail.filter(|_| dialect.takes_detail);
+                Self::ImageUrl {
+                    image_url: ImageUrl { url, detail },
+                }
+            }
+            (Part::Image(upload), Protocol::Anthropic) => Self::Image {
+                source: Base64Source {
+                    media_type: upload.mime(),
+                    data: upload.base64(),
+                },
+            },
+        }
+    }
 }

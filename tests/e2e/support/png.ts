@@ -7,16 +7,16 @@ function chunk(kind, data) {
   return Buffer.concat([word(data.length), body, word(crc32(body))]);
 }
 
-/** A grey PNG with a square whose place and shade depend on `seed`. */
-export function png(seed = 0, width = 64, height = 48) {
+/** `paint` gets each row's grey levels to change, and its number. */
+function greyPng(width, height, paint) {
   const header = Buffer.from([0, 0, 0, 0, 0, 0, 0, 0, 8, 0, 0, 0, 0]);
   header.writeUInt32BE(width, 0);
   header.writeUInt32BE(height, 4);
   const rows = Buffer.alloc((width + 1) * height, 230);
   for (let y = 0; y < height; y++) {
-    rows[y * (width + 1)] = 0;
-    const left = y * (width + 1) + 1 + (seed % 40);
-    if (y >= 8 && y < 24) rows.fill(Math.floor(seed / 40) % 200, left, left + 16);
+    const start = y * (width + 1);
+    rows[start] = 0;
+    paint(rows.subarray(start + 1, start + 1 + width), y);
   }
   return Buffer.concat([
     Buffer.from("\x89PNG\r\n\x1a\n", "latin1"),
@@ -24,6 +24,26 @@ export function png(seed = 0, width = 64, height = 48) {
     chunk("IDAT", deflateSync(rows)),
     chunk("IEND", Buffer.alloc(0)),
   ]);
+}
+
+/** With a square whose place and shade depend on `seed`. */
+export function png(seed = 0, width = 64, height = 48) {
+  const left = seed % 40;
+  return greyPng(width, height, (row, y) => {
+    if (y >= 8 && y < 24) row.fill(Math.floor(seed / 40) % 200, left, left + 16);
+  });
+}
+
+/** Lines of strokes, each unlike the others, which OCR has to read as if they were print. */
+export function stripes(width, height) {
+  return greyPng(width, height, (row, y) => {
+    if (y % 20 > 10) return;
+    const line = Math.floor(y / 20);
+    for (let x = 20; x < width - 20; x++) {
+      const isInked = Math.sin(x * 0.9 + Math.sin(x * 0.13 + line) * 3 + (y % 20) * 0.3) > 0.6;
+      if (isInked && x % 60 > 6) row[x] = 20;
+    }
+  });
 }
 
 export const attachment = (bytes) => ({

@@ -1,6 +1,6 @@
 // A scratch home and project, with the built binary, real Pi and scripted models.
 import assert from "node:assert/strict";
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { createServer } from "node:net";
@@ -139,6 +139,20 @@ export class World {
       typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content),
     );
     return path;
+  }
+
+  /** Writes `ca.pem`, and returns a key and a certificate from it for 127.0.0.1. */
+  certify() {
+    const issue = (name, more = "") => {
+      const request = `req -x509 -newkey rsa:2048 -nodes -subj /CN=${name}`;
+      const args = `${request} -keyout ${name}.key -out ${name}.pem ${more}`.trim().split(" ");
+      execFileSync("openssl", args, { cwd: this.cwd, stdio: "ignore" });
+    };
+    issue("ca");
+    const extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    issue("leaf", `-CA ca.pem -CAkey ca.key ${extensions}`);
+    const read = (name) => fs.readFileSync(join(this.cwd, name));
+    return { key: read("leaf.key"), cert: read("leaf.pem") };
   }
 
   run(program, args, { env = {}, input = "" } = {}) {

@@ -1,0 +1,186 @@
+//! HTTP clients, built from the caller's proxy and CA settings.
+
+mod pool;
+mod preconnect;
+
+use std::{error::Error, io, path::PathBuf, time::Duration};
+
+pub use pool::{Pool, Post};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use url::{Host, Url};
+
+use crate::{
+    config::Caller,
+    error::{Code, Failure, Result},
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+const POOL_IDLE: Duration = Duration::from_secs(90);
+
+/// How one caller reaches the outside.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Network {
+    http_proxy: Option<String>,
+    https_proxy: Option<String>,
+    no_proxy: Option<String>,
+    ca_file: Option<PathBuf>,
+    ca_dir: Option<PathBuf>,
+}
+
+impl Network {
+    pub fn of(caller: &Caller) -> Self {
+        let any_proxy = in_either_case(caller, "all_proxy");
+        Self {
+            http_proxy: in_either_case(caller, "http_proxy").or(any_proxy.clone()),
+            https_proxy: in_either_case(caller, "https_proxy").or(any_proxy),
+            no_proxy: in_either_case(caller, "no_proxy"),
+            ca_file: caller.var("SSL_CERT_FILE").map(|path| caller.resolve(path)),
+            ca_dir: caller.var("SSL_CERT_DIR").map(|path| caller.resolve(path)),
+        }
+    }
+
+    /// A client for `url`'s origin that never uses this process's own proxy variables.
+    pub fn client_for(&self, url: &Url) -> Result<ClientBuilder> {
+        // Fails only if it is installed already.
+        #[allow(deprecated, reason = "ring builds with any C compiler, and quickly")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .no_proxy()
+            .user_agent(concat!("pi-vision/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_idle_timeout(POOL_IDLE);
+        if let Some(proxy) = self.proxy_for(url)? {
+            builder = builder.proxy(proxy);
+        }
+        if url.scheme() == "http" && is_loopback(url) {
+            // Loading the system's roots takes longer than the whole request.
+            return Ok(builder.tls_certs_only([]));
+        }
+        Ok(builder.tls_certs_merge(self.extra_roots()))
+    }
+
+    fn proxy_for(&self, url: &Url) -> Result<Option<Proxy>> {
+        let address = if url.scheme() == "https" {
+            &self.https_proxy
+        } else {
+            &self.http_proxy
+        };
+        let Some(address) = address.as_ref().filter(|_| !is_loopback(url)) else {
+            return Ok(None);
+        };
+        let proxy = Proxy::all(address).map_err(|_| {
+            Code::Config.with_fix(
+                "The proxy variable is not an address",
+                "Write it like http://proxy:8080.",
+            )
+        })?;
+        let mut exempt = vec!["localhost,127.0.0.0/8,::1"];
+        exempt.extend(self.no_proxy.as_deref());
+        Ok(Some(
+            proxy.no_proxy(NoProxy::from_string(&exempt.join(","))),
+        ))
+    }
+
+    fn extra_roots(&self) -> Vec<Certificate> {
+        let found = rustls_native_certs::load_certs_from_paths(
+            self.ca_file.as_deref(),
+            self.ca_dir.as_deref(),
+        );
+        found
+            .certs
+            .iter()
+            .filter_map(|der| Certificate::from_der(der).ok())
+            .collect()
+    }
+}
+
+fn in_either_case(caller: &Caller, name: &str) -> Option<String> {
+    let value = caller
+        .var(name)
+        .or_else(|| caller.var(&name.to_uppercase()));
+    value.map(String::from)
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
+}
+
+/// A client for one of our own processes. `None` if `url` is not on this machine.
+pub fn loopback_client(url: &str) -> Option<Client> {
+    let url = Url::parse(url).ok().filter(is_loopback)?;
+    let builder = Network::default().client_for(&url).ok()?;
+    builder.redirect(redirect::Policy::none()).build().ok()
+}
+
+/// Why an exchange gave no reply that could be read.
+#[derive(Debug, thiserror::Error)]
+pub enum TransportError {
+    #[error("{0}")]
+    Connection(String),
+    #[error("{0}")]
+    Certificate(String),
+    #[error("{origin} redirected (HTTP {status})")]
+    Redirected { origin: String, status: u16 },
+    #[error("The reply is over the limit of 1 MiB")]
+    TooLong,
+    #[error("{}", .0.message)]
+    Settings(#[from] Failure),
+}
+
+impl From<reqwest::Error> for TransportError {
+    fn from(error: reqwest::Error) -> Self {
+        // The rest of the URL may hold a key.
+        let to_origin = match error.url() {
+            Some(url) => format!(" to {}", url.origin().ascii_serialization()),
+            None => String::new(),
+        };
+        let error = error.without_url();
+        let mut causes: Vec<String> = sources(&error).map(ToString::to_string).collect();
+        causes.dedup();
+        let cause = format!("The request{to_origin} failed: {}", causes.join(": "));
+        let is_untrusted = sources(&error).any(|source| {
+            matches!(
+                source.downcast_ref(),
+                Some(rustls::Error::InvalidCertificate(_))
+            )
+        });
+        if is_untrusted {
+            Self::Certificate(cause)
+        } else {
+            Self::Connection(cause)
+        }
+    }
+}
+
+/// An error and all below it: HTTP clients put the useful part at the bottom.
+fn sources<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| {
+        // An `io::Error`'s own `source` skips the error that it wraps.
+        match error.downcast_ref().and_then(io::Error::get_ref) {
+            Some(wrapped) => Some(wrapped as &dyn Error),
+            None => error.source(),
+        }
+    })
+}
+
+impl From<TransportError> for Failure {
+    fn from(error: TransportError) -> Self {
+        match error {
+            TransportError::Connection(_) => Code::Network.because(error),
+            TransportError::Certificate(_) => Code::Network.with_fix(
+                error,
+                "If your network inspects TLS, name its CA certificate in SSL_CERT_FILE.",
+            ),
+            TransportError::Redirected { .. } => Code::RedirectBlocked.because(error),
+            TransportError::TooLong => Code::HttpError.because(error),
+            TransportError::Settings(failure) => failure,
+        }
+    }
+}

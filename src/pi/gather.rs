@@ -1,0 +1,293 @@
+//! From one message to the pictures in it, each once, and the question to ask of them.
+
+use std::{
+    collections::HashSet,
+    ops::Range,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use futures_util::future::join_all;
+
+use super::{
+    markup,
+    mentions::{self, Mention, Mentions},
+    message::{Attachment, Message, Origin},
+    pasted::{self, Paste},
+};
+use crate::{
+    error::{Result, run_blocking},
+    picture::{Picture, View, copy},
+    reading::{Content, Context, Input, Source, Subject, names::Finder},
+    vision::Question,
+};
+
+/// Past the limit, this many more files are still named one by one.
+const MAX_SKIPPED_NAMES: usize = 40;
+
+pub(super) struct Gathered {
+    pub items: Vec<Item>,
+    pub question: Question,
+    /// Pasted material names images, which are not among the items.
+    pub has_pasted_names: bool,
+}
+
+pub(super) struct Item {
+    sources: Vec<Source>,
+    pub view: Result<View>,
+    pub path: Option<PathBuf>,
+    /// Its index among the message's images.
+    pub held: Option<usize>,
+    is_skipped: bool,
+}
+
+/// What the text of a message comes to.
+struct FromText {
+    items: Vec<Item>,
+    question: Question,
+    has_pasted_names: bool,
+}
+
+pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<Gathered> {
+    let Message {
+        text,
+        images,
+        origin,
+    } = message;
+    let markup::Unwrapped { words, attached } = markup::unwrap(&text);
+    let mut files = match &origin {
+        Origin::Tool { name, path } => path.iter().filter(|_| name == "read").cloned().collect(),
+        Origin::User | Origin::Other => attached,
+    };
+    // Pi leaves out what it cannot decode, and then names and images no longer pair up.
+    if files.len() != images.len() {
+        files.clear();
+    }
+    let loading = images.into_iter().enumerate().map(|(index, image)| {
+        attachment(context, &origin, index, image, files.get(index).cloned())
+    });
+    let scanner = context.clone();
+    let is_typed = matches!(origin, Origin::User);
+    let scanning = run_blocking(move || Ok(read_text(&scanner, &words, is_typed)));
+
+    let (attached, from_text) = tokio::join!(join_all(loading), scanning);
+    let FromText {
+        items,
+        question,
+        has_pasted_names,
+    } = from_text?;
+    let items = each_once(
+        attached.into_iter().chain(items),
+        context.config.max_images_per_turn,
+    );
+    Ok(Gathered {
+        items,
+        question,
+        has_pasted_names,
+    })
+}
+
+impl Item {
+    fn new(source: Source, picture: Result<Arc<Picture>>, context: &Context) -> Self {
+        Self {
+            sources: vec![source],
+            view: picture.map(|picture| context.view(picture)),
+            path: None,
+            held: None,
+            is_skipped: false,
+        }
+    }
+
+    fn sha256(&self) -> Option<&str> {
+        Some(self.view.as_ref().ok()?.picture().sha256())
+    }
+
+    pub fn into_input(self, context: &Context) -> Input {
+        let mut input = Input {
+            sources: self.sources,
+            content: self.view.into(),
+            paths: Vec::new(),
+            crop: None,
+            known_as: None,
+        };
+        if let (true, Content::Opened(view)) = (self.is_skipped, &input.content) {
+            // With its hash, by which the model can still ask for it.
+            input.known_as = Some(Subject::of(view, Vec::new()));
+            input.content = Content::Refused(context.over_the_limit());
+        }
+        input
+    }
+}
+
+async fn attachment(
+    context: &Arc<Context>,
+    origin: &Origin,
+    index: usize,
+    image: Attachment,
+    file: Option<String>,
+) -> Item {
+    let source = match (origin, &file) {
+        (Origin::Tool { name, .. }, _) => Source::Tool {
+            name: name.clone(),
+            path: file.clone(),
+        },
+        (_, Some(file)) => Source::File(file.clone()),
+        (_, None) => Source::Attachment(index + 1),
+    };
+    let limits = context.config.limits;
+    let held = run_blocking(move || image.to_picture(&limits)).await;
+    let original = match (&held, file) {
+        (Ok(held), Some(file)) => original_of(held, file, context.clone()).await,
+        _ => None,
+    };
+    let item = match original {
+        Some((picture, path)) => Item {
+            path: Some(path),
+            ..Item::new(source, Ok(picture), context)
+        },
+        None => Item::new(source, held, context),
+    };
+    Item {
+        held: Some(index),
+        ..item
+    }
+}
+
+/// Pi shrinks what it reads. The file has the detail, if it still shows the same thing.
+async fn original_of(
+    held: &Arc<Picture>,
+    name: String,
+    context: Arc<Context>,
+) -> Option<(Arc<Picture>, PathBuf)> {
+    let opening = run_blocking(move || {
+        let path = Finder::new(&context.caller).resolve(&name)?;
+        Ok((context.open(&path)?, path))
+    });
+    let (original, path) = opening.await.ok()?;
+    let is_same = original.sha256() == held.sha256() || copy::is_rendition(&original, held).await;
+    is_same.then_some((original, path))
+}
+
+/// Blocks.
+fn read_text(context: &Context, text: &str, is_typed: bool) -> FromText {
+    let pastes = pasted::find(text);
+    let mentions = if is_typed {
+        mentions::find(text, &pastes, &context.caller)
+    } else {
+        Mentions::default()
+    };
+    FromText {
+        question: question(text, &pastes, &mentions.requested, context),
+        has_pasted_names: mentions.has_pasted_names && context.config.auto_detect_local_paths,
+        items: open_mentioned(context, text, mentions.requested),
+    }
+}
+
+/// The user's own words. What they pasted may hold a password, and is for the main model alone.
+fn question(text: &str, pastes: &[Paste], mentions: &[Mention], context: &Context) -> Question {
+    let is_one_line = !text.trim().contains('\n');
+    let mut dropped: Vec<Range<usize>> = pastes
+        .iter()
+        .filter(|_| !is_one_line)
+        .map(|it| it.span.clone())
+        .collect();
+    // A clipboard file's name is random.
+    dropped.extend(
+        mentions
+            .iter()
+            .filter(|it| it.is_clipboard)
+            .map(|it| it.span.clone()),
+    );
+    let words = without(text, &mut dropped);
+    // No file's name says anything of the user's language.
+    dropped.extend(mentions.iter().map(|mention| mention.span.clone()));
+    let language = context
+        .config
+        .language
+        .unwrap_or_else(|| Question::language_of(&without(text, &mut dropped)));
+    Question::new(&words, Some(language))
+}
+
+/// The spans may overlap.
+fn without(text: &str, spans: &mut [Range<usize>]) -> String {
+    spans.sort_by_key(|span| span.start);
+    let mut kept = String::new();
+    let mut from = 0;
+    for span in spans {
+        kept.extend([&text[from..span.start.max(from)], " "]);
+        from = from.max(span.end);
+    }
+    kept + &text[from..]
+}
+
+/// Opens no more files than can be read, however many are named.
+fn open_mentioned(context: &Context, text: &str, mut mentions: Vec<Mention>) -> Vec<Item> {
+    let allowance = context.config.max_images_per_turn;
+    let mut seen = HashSet::new();
+    mentions.retain(|it| it.is_clipboard || context.config.auto_detect_local_paths);
+    mentions.retain(|it| seen.insert(it.file.clone().map_err(|failure| failure.message)));
+    let unnamed = mentions.len().saturating_sub(allowance + MAX_SKIPPED_NAMES);
+    mentions.truncate(allowance + MAX_SKIPPED_NAMES);
+
+    let mut items = Vec::new();
+    let mut opened = 0;
+    for Mention {
+        span,
+        file,
+        is_clipboard,
+    } in mentions
+    {
+        let is_paste = is_clipboard && file.as_ref().is_ok_and(|it| is_in_temp_dir(it, context));
+        let picture = match &file {
+            Err(failure) => Err(failure.clone()),
+            Ok(_) if opened == allowance => Err(context.over_the_limit()),
+            Ok(path) if is_paste => Picture::open(path, &context.config.limits),
+            Ok(path) => context.open(path),
+        };
+        opened += usize::from(picture.is_ok());
+        let source = if is_paste {
+            Source::Clipboard
+        } else {
+            Source::File(text[span].into())
+        };
+        items.push(Item {
+            path: file.ok(),
+            ..Item::new(source, picture, context)
+        });
+    }
+    if unnamed > 0 {
+        let source = Source::File(format!("{unnamed} more paths in the message"));
+        items.push(Item::new(source, Err(context.over_the_limit()), context));
+    }
+    items
+}
+
+/// A paste is an attachment, though it lies outside the project. A link with its name is not.
+fn is_in_temp_dir(path: &Path, context: &Context) -> bool {
+    let temp_dir = Path::new(context.caller.var("TMPDIR").unwrap_or("/tmp"));
+    let expected = crate::paths::real(temp_dir).join(path.file_name().unwrap_or_default());
+    crate::paths::real(path) == expected
+}
+
+/// Merges items with the same bytes, and marks those past the allowance as skipped.
+fn each_once(items: impl Iterator<Item = Item>, mut allowance: usize) -> Vec<Item> {
+    let mut distinct: Vec<Item> = Vec::new();
+    for mut item in items {
+        let Some(sha256) = item.sha256() else {
+            distinct.push(item);
+            continue;
+        };
+        if let Some(first) = distinct
+            .iter_mut()
+            .find(|other| other.sha256() == Some(sha256))
+        {
+            first.sources.append(&mut item.sources);
+            first.path = first.path.take().or(item.path);
+            continue;
+        }
+        item.is_skipped = allowance == 0;
+        allowance = allowance.saturating_sub(1);
+        distinct.push(item);
+    }
+    distinct
+}

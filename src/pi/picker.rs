@@ -1,0 +1,119 @@
+//! `/vision model`: choosing among Pi's models, the user's own endpoint and local OCR.
+
+use serde::Deserialize;
+
+use super::{call::Call, link::Ask};
+use crate::{
+    config::{Config, LOCAL_OCR, OPENAI_COMPATIBLE, variables_for},
+    error::{Code, Result},
+    text::one_line,
+};
+
+#[derive(Deserialize)]
+struct PiModel {
+    provider: String,
+    id: String,
+    api: String,
+    input: Vec<String>,
+}
+
+pub(super) async fn choose(call: &mut Call, argument: &str) -> Result<String> {
+    let own = endpoint_model(call);
+    let of_pi = pi_models(call).await;
+    let label = if argument.is_empty() {
+        let mut options: Vec<String> = own.iter().cloned().collect();
+        options.extend(
+            of_pi
+                .iter()
+                .filter(|label| own.as_ref() != Some(label))
+                .cloned(),
+        );
+        options.push(LOCAL_OCR.into());
+        let current = &call.context.config.models[0].label;
+        let title = format!("Vision model (now {current})");
+        match call
+            .link
+            .ask(Ask::Select {
+                title,
+                options: options.clone(),
+            })
+            .await
+        {
+            Some(picked) => picked,
+            None => {
+                return Ok(format!(
+                    "The vision model is still {current}. Choices: {}",
+                    options.join(", ")
+                ));
+            }
+        }
+    } else {
+        argument.to_owned()
+    };
+
+    let (provider, id) = label
+        .split_once('/')
+        .filter(|(_, id)| !id.is_empty())
+        .unwrap_or_default();
+    let own_provider = own.as_ref().and_then(|own| own.split('/').next());
+    if provider == OPENAI_COMPATIBLE || Some(provider) == own_provider {
+        use_own_endpoint(call, provider, id)?;
+    } else if label == LOCAL_OCR {
+        leave_own_endpoint(call, provider, id, own)?;
+    } else if of_pi.contains(&label) {
+        // Under "pi", so that a baseUrl or apiKey that stays in the file is never used with it.
+        leave_own_endpoint(call, "pi", &label, own)?;
+    } else {
+        return Err(Code::Config.with_fix(
+            format!(
+                "Pi is not logged in to a vision model {}",
+                one_line(&label, 100)
+            ),
+            "Run /vision model for the list, or name openai-compatible/<id>.",
+        ));
+    }
+    call.session.cancel();
+    let model = call.context.chain().await.main().describe();
+    Ok(format!("Vision model: {model}. /vision test checks it."))
+}
+
+/// Also if it is named by variables that an earlier choice has overruled.
+fn endpoint_model(call: &Call) -> Option<String> {
+    call.context.config.endpoint_model.clone().or_else(|| {
+        let mut caller = call.context.caller.clone();
+        caller.env.clone_from(&call.envelope.env);
+        Config::load(&caller).ok()?.endpoint_model
+    })
+}
+
+async fn pi_models(call: &Call) -> Vec<String> {
+    let mut models: Vec<PiModel> = call.link.ask(Ask::Models).await.unwrap_or_default();
+    models.retain(|it| it.api != "pi-virtual" && it.input.iter().any(|kind| kind == "image"));
+    models
+        .iter()
+        .map(|model| format!("{}/{}", model.provider, model.id))
+        .collect()
+}
+
+fn use_own_endpoint(call: &mut Call, provider: &str, id: &str) -> Result<()> {
+    for variable in variables_for("baseUrl") {
+        call.envelope.session.overruled.remove(variable);
+    }
+    call.save_settings(vec![("provider", provider.into()), ("model", id.into())])
+}
+
+/// The endpoint's settings stay in the file, with the name of its model, for the way back.
+fn leave_own_endpoint(
+    call: &mut Call,
+    provider: &str,
+    model: &str,
+    own: Option<String>,
+) -> Result<()> {
+    call.envelope
+        .session
+        .overruled
+        .extend(variables_for("baseUrl").map(String::from));
+    let mut changes = vec![("provider", provider.into()), ("model", model.into())];
+    changes.extend(own.map(|label| ("endpointModel", label.into())));
+    call.save_settings(changes)
+}

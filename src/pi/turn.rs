@@ -1,0 +1,254 @@
+//! One message's images, from the moment they are seen until their report is ready.
+
+use std::sync::Arc;
+
+use futures_util::{
+    FutureExt,
+    future::{BoxFuture, join_all},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    cache::SessionCache,
+    entries::{Block, Entry, Reference},
+    gather::{Gathered, Item, gather},
+    message::{Attachment, Message},
+    session::Session,
+};
+use crate::{
+    config::{Language, Limits},
+    error::{Result, run_blocking},
+    picture::{Picture, View, copy},
+    reading::{Context, Provenance, Reader, Reading, Reuse, report},
+    text::{count, one_line},
+};
+
+const PI_MAX_EDGE_PX: u32 = 2000;
+/// Pi's limit is 4.5 MiB of base64.
+const PI_MAX_BYTES: usize = 4608 * 1024 / 4 * 3;
+const PI_FORMATS: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+const PASTED_NAMES: &str = "(Images named in the pasted text were not read. If the user asks \
+                            about one, use vision_analyze.)";
+
+/// The calls run in the background, and stop if this is dropped.
+pub struct Turn {
+    readings: BoxFuture<'static, Result<Vec<Reading>>>,
+    references: Vec<Reference>,
+    language: Language,
+    has_pasted_names: bool,
+    cancel: CancellationToken,
+    pub seen: Seen,
+}
+
+/// The message as it was when the turn started.
+pub struct Seen {
+    text: String,
+    /// What Pi is left with.
+    attachments: Vec<Attachment>,
+    /// The pictures behind them, by index.
+    views: Vec<(usize, View)>,
+}
+
+pub struct Handoff {
+    pub block: Block,
+    pub readings: Vec<Reading>,
+}
+
+impl Turn {
+    /// `None` if there is nothing to say of the message.
+    pub async fn start(
+        context: &Arc<Context>,
+        session: &Arc<Session>,
+        cancel: &CancellationToken,
+        message: Message,
+    ) -> Result<Option<Self>> {
+        if !message.origin.is_allowed(&context.config) {
+            return Ok(None);
+        }
+        let mut seen = Seen {
+            text: message.text.clone(),
+            attachments: message.images.clone(),
+            views: Vec::new(),
+        };
+        let Gathered {
+            items,
+            question,
+            has_pasted_names,
+        } = gather(context, message).await?;
+        if items.is_empty() && !has_pasted_names {
+            return Ok(None);
+        }
+        seen.views = items
+            .iter()
+            .filter_map(|it| it.held.zip(it.view.clone().ok()))
+            .collect();
+        let references = items
+            .iter()
+            .filter_map(|it| reference(it, seen.attachments.len()))
+            .collect();
+        keep_what_pi_does_not(&items, session);
+
+        let language = question.language;
+        let cache = Arc::new(SessionCache::new(session, &context.config, cancel));
+        // Now, while Pi is still listening to this request, since this may ask for its logins.
+        let reader = Reader::new(context, question, cache, Reuse::Whole).await;
+        let tasks = items
+            .into_iter()
+            .map(|item| vec![item.into_input(context)])
+            .collect();
+        let reading = reader.cancelled_by(cancel.clone()).read_in_order(tasks);
+        // Pi makes calls for us only while it waits for the report, which may be much later.
+        let readings = if context.chain().await.needs_host() {
+            reading.map(Ok).boxed()
+        } else {
+            AbortOnDropHandle::new(tokio::spawn(reading))
+                .map(|outcome| Ok(outcome?))
+                .boxed()
+        };
+        Ok(Some(Self {
+            readings,
+            references,
+            language,
+            has_pasted_names,
+            cancel: cancel.clone(),
+            seen,
+        }))
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancel.is_cancelled()
+    }
+
+    pub async fn finish(self, session: &Session) -> Result<Handoff> {
+        let readings = self.readings.await?;
+        let mut parts = Vec::new();
+        if !readings.is_empty() {
+            let text = report::render(&readings, self.language);
+            let failed = readings.iter().any(|reading| reading.outcome.is_err());
+            session.save(Entry::Shown {
+                title: headline(&readings),
+                text: text.clone(),
+                failed,
+            });
+            parts.push(text);
+        }
+        if self.has_pasted_names {
+            parts.push(PASTED_NAMES.into());
+        }
+        let block = Block {
+            text: parts.join("\n"),
+            vision_handoff: self.references,
+        };
+        Ok(Handoff { block, readings })
+    }
+}
+
+impl Seen {
+    /// Copies within Pi's limits, by index. They spare Pi seconds of shrinking the originals.
+    pub async fn shrink_for_pi(&mut self) -> Vec<(usize, Attachment)> {
+        let oversized = self
+            .views
+            .iter()
+            .filter(|(_, view)| !suits_pi(view.picture()));
+        let shrunk = join_all(
+            oversized
+                .clone()
+                .map(|(_, it)| it.shrunk_to(PI_MAX_EDGE_PX)),
+        )
+        .await;
+        let mut copies = Vec::new();
+        for (&(index, _), prepared) in oversized.zip(shrunk) {
+            let Ok(prepared) = prepared else { continue };
+            let upload = &prepared.uploads[0];
+            let copy = Attachment {
+                data: upload.base64().into(),
+                mime_type: upload.mime().into(),
+            };
+            self.attachments[index] = copy.clone();
+            copies.push((index, copy));
+        }
+        copies
+    }
+
+    /// Since then Pi may have shrunk or dropped images, and another extension replaced them.
+    pub async fn is(&self, message: &Message, limits: Limits) -> bool {
+        if message.text != self.text || message.images.len() > self.attachments.len() {
+            return false;
+        }
+        for image in &message.images {
+            let is_unchanged = self
+                .attachments
+                .iter()
+                .any(|known| known.data == image.data);
+            if !is_unchanged && !self.has_original_of(image.clone(), limits).await {
+                return false;
+            }
+        }
+        true
+    }
+
+    async fn has_original_of(&self, image: Attachment, limits: Limits) -> bool {
+        let Ok(smaller) = run_blocking(move || image.to_picture(&limits)).await else {
+            return false;
+        };
+        for (_, view) in &self.views {
+            let original = view.picture();
+            if original.size() != smaller.size() && copy::is_rendition(original, &smaller).await {
+                return true;
+            }
+        }
+        false
+    }
+}
+
+fn suits_pi(picture: &Picture) -> bool {
+    let (width, height) = picture.size();
+    width.max(height) <= PI_MAX_EDGE_PX
+        && picture.byte_len() < PI_MAX_BYTES
+        && PI_FORMATS.contains(&picture.mime())
+}
+
+fn reference(item: &Item, held_count: usize) -> Option<Reference> {
+    let picture = item.view.as_ref().ok()?.picture();
+    Some(Reference {
+        sha256: picture.sha256().into(),
+        size: Some(picture.size()),
+        path: item
+            .path
+            .as_deref()
+            .map(|path| crate::paths::PathText::of(path).to_string()),
+        held: item.held.map(|index| (index, held_count)),
+    })
+}
+
+/// Files may vanish, and Pi stores only a smaller copy of what does not suit it.
+fn keep_what_pi_does_not(items: &[Item], session: &Session) {
+    for item in items {
+        let Ok(view) = &item.view else { continue };
+        if item.path.is_some() || !suits_pi(view.picture()) {
+            session.originals.keep(view.picture(), item.path.clone());
+        }
+    }
+}
+
+/// One line for the TUI's collapsed entry.
+fn headline(readings: &[Reading]) -> String {
+    let mut listed = Vec::new();
+    for reading in readings {
+        let state = match &reading.outcome {
+            Ok(answer) if reading.provenance == Provenance::Fresh => answer.model.clone(),
+            Ok(answer) => format!("{}, cached", answer.model),
+            Err(failure) => format!("not read: {}", failure.code),
+        };
+        listed.push(format!("{} ({state})", report::name_of(reading)));
+    }
+    let read = readings
+        .iter()
+        .filter(|reading| reading.outcome.is_ok())
+        .count();
+    one_line(
+        &format!("Read {}: {}", count(read, "image"), listed.join(", ")),
+        200,
+    )
+}

@@ -1,0 +1,140 @@
+//! Whether one picture is a copy of another.
+//!
+//! A [`Signature`] only nominates. [`is_copy`] wants proof, since one changed comma can change the
+//! answer, and no tolerance on decoded pixels tells that from the noise of compression.
+
+mod quantised;
+mod signature;
+
+use std::sync::Arc;
+
+use fast_image_resize::FilterType;
+use image::{ImageFormat, RgbImage};
+pub use signature::Signature;
+
+use super::{Picture, jpeg::Coefficients, resize, workers::with_memory};
+use crate::error::Result;
+
+/// Whether `copy` has the pixels of `original`, or is what a JPEG encoder makes of them.
+pub async fn is_copy(original: &Arc<Picture>, copy: &Arc<Picture>) -> bool {
+    // Their other frames could differ.
+    let is_single = original.sequence.is_none() && copy.sequence.is_none();
+    is_single && original.size == copy.size && compare(original, copy, prove_copy).await
+}
+
+fn prove_copy(original: &Picture, copy: &Picture) -> Result<bool> {
+    if copy.format == ImageFormat::Jpeg
+        && copy.orientation == original.orientation
+        && let Some(stored) = Coefficients::read(&copy.bytes)
+        && quantised::is_made_from(&stored, &original.decode()?.pixels)
+    {
+        return Ok(true);
+    }
+    Ok(original.pixels()? == copy.pixels()?)
+}
+
+/// Whether `smaller` looks like `original` from afar. That is no proof of a copy, but it shows
+/// that a file has not been replaced in the moment since an agent shrank it.
+pub async fn is_rendition(original: &Arc<Picture>, smaller: &Arc<Picture>) -> bool {
+    is_scaled_down(original.size, smaller.size) && compare(original, smaller, look_alike).await
+}
+
+fn is_scaled_down(original: (u32, u32), smaller: (u32, u32)) -> bool {
+    let across = f64::from(smaller.0) / f64::from(original.0);
+    let down = f64::from(smaller.1) / f64::from(original.1);
+    let rounding = 1.0 / f64::from(original.0) + 1.0 / f64::from(original.1);
+    across <= 1.0 && down <= 1.0 && (across - down).abs() <= rounding
+}
+
+fn look_alike(original: &Picture, smaller: &Picture) -> Result<bool> {
+    const MAX_LEVEL_GAP: u8 = 24;
+    let size = (smaller.size.0.div_ceil(8), smaller.size.1.div_ceil(8));
+    let first: RgbImage = resize(&original.pixels()?, size, FilterType::Bilinear);
+    let second = resize(&smaller.pixels()?, size, FilterType::Bilinear);
+    Ok(first
+        .iter()
+        .zip(second.iter())
+        .all(|(a, b)| a.abs_diff(*b) <= MAX_LEVEL_GAP))
+}
+
+/// A picture that cannot be decoded is like no other.
+async fn compare(
+    first: &Arc<Picture>,
+    second: &Arc<Picture>,
+    test: fn(&Picture, &Picture) -> Result<bool>,
+) -> bool {
+    let memory = first.memory_needed() + second.memory_needed();
+    let first = first.clone();
+    let second = second.clone();
+    with_memory(memory, move || test(&first, &second))
+        .await
+        .unwrap_or(false)
+}
+
+#[cfg(test)]
+mod tests {
+    use image::Rgb;
+
+    use super::*;
+    use crate::{
+        picture::jpeg::{self, Chroma},
+        testing::{encoded, picture},
+    };
+
+    /// Strokes of grey print, and a full stop that `comma` gives a tail of two faint pixels.
+    fn page(seed: u64, comma: bool) -> RgbImage {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut page = RgbImage::from_pixel(203, 61, Rgb([255; 3]));
+        for _ in 0..120 {
+            let x = random.u32(..203);
+            let top = random.u32(..52);
+            (top..top + 8).for_each(|y| page[(x, y)] = Rgb([120, 120, random.u8(110..130)]));
+        }
+        page[(100, 30)] = Rgb([120; 3]);
+        for y in 31..33 {
+            page[(99, y)] = Rgb([if comma { 150 } else { 255 }; 3]);
+        }
+        page
+    }
+
+    #[tokio::test]
+    async fn a_jpeg_is_a_copy_of_its_own_source_and_of_no_near_twin() {
+        for seed in 0..12 {
+            let original = picture(encoded(&page(seed, false), ImageFormat::Png));
+            let quality = 70 + seed as u8 * 2;
+            let chroma = if seed % 2 == 0 {
+                Chroma::Full
+            } else {
+                Chroma::Halved
+            };
+            let copy = picture(jpeg::encode(&page(seed, false), quality, chroma));
+            let twin = picture(jpeg::encode(&page(seed, true), quality, chroma));
+            assert!(is_copy(&original, &copy).await, "{seed}");
+            assert!(!is_copy(&original, &twin).await, "{seed}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_change_of_colour_at_the_same_brightness_is_seen() {
+        let dot = |colour| {
+            RgbImage::from_fn(64, 64, |x, y| {
+                Rgb(if x < 6 && y < 6 { colour } else { [255; 3] })
+            })
+        };
+        let red = picture(encoded(&dot([200, 60, 60]), ImageFormat::Png));
+        let green = picture(jpeg::encode(&dot([40, 143, 50]), 80, Chroma::Halved));
+        assert!(!is_copy(&red, &green).await);
+    }
+
+    #[tokio::test]
+    async fn other_formats_need_equal_pixels_and_a_smaller_picture_is_never_a_copy() {
+        let original = picture(encoded(&page(1, false), ImageFormat::Png));
+        let same = picture(encoded(&page(1, false), ImageFormat::Bmp));
+        let twin = picture(encoded(&page(1, true), ImageFormat::WebP));
+        let half = resize(&page(1, false), (102, 31), FilterType::Box);
+        let half = picture(encoded(&half, ImageFormat::Png));
+        assert!(is_copy(&original, &same).await);
+        assert!(!is_copy(&original, &twin).await);
+        assert!(!is_copy(&original, &half).await && is_rendition(&original, &half).await);
+    }
+}

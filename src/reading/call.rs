@@ -1,0 +1,109 @@
+//! Has one model, remote or local, look at pictures, and makes an [`Answer`] of what it says.
+
+use futures_util::future::try_join_all;
+
+use super::{
+    cache::Query,
+    chain::Backend,
+    context::Context,
+    result::{Answer, Completeness, Note},
+};
+use crate::{
+    config::LOCAL_OCR,
+    error::Result,
+    ocr,
+    picture::{self, View},
+    vision::{CutOff, RemoteModel, Summary, Usage},
+};
+
+const NO_TEXT: &str = "(OCR found no text in this image.)";
+
+pub(super) async fn ask(
+    context: &Context,
+    query: &Query,
+    views: &[View],
+    usage: &mut Usage,
+) -> Result<Answer> {
+    match &query.model.backend {
+        Backend::Unusable(failure) => Err(failure.clone()),
+        Backend::Remote(remote) => ask_remotely(context, remote, query, views, usage).await,
+        Backend::Ocr => {
+            let answer = read_locally(context, views).await?;
+            usage.calls += 1;
+            Ok(answer)
+        }
+    }
+}
+
+async fn ask_remotely(
+    context: &Context,
+    model: &RemoteModel,
+    query: &Query,
+    views: &[View],
+    usage: &mut Usage,
+) -> Result<Answer> {
+    let prepared = try_join_all(views.iter().map(View::prepared)).await?;
+    let response = context
+        .engine
+        .vision
+        .ask(model, &query.question, &prepared, usage)
+        .await?;
+    let of_pictures = prepared.iter().flat_map(|prepared| prepared.notes.clone());
+    let mut notes: Vec<Note> = of_pictures.map(Note::Picture).collect();
+    notes.extend(response.cut_off.map(Note::CutOff));
+    let completeness = match response.cut_off {
+        None => Completeness::Whole,
+        Some(CutOff::Interrupted) => Completeness::Interrupted,
+        Some(CutOff::AtTokens(_) | CutOff::ByFilter) => Completeness::CutOff {
+            max_tokens: query.model.max_tokens,
+        },
+    };
+    Ok(Answer {
+        text: response.text,
+        model: query.model.label().into(),
+        summary: response.summary,
+        notes,
+        completeness,
+    })
+}
+
+async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
+    let mut texts = Vec::new();
+    let mut notes = vec![Note::OcrOnly];
+    let mut completeness = Completeness::Whole;
+    for (number, view) in (1..).zip(views) {
+        let weights = ocr::Source {
+            settings: &context.config.ocr,
+            network: &context.network,
+            progress: &context.progress,
+        };
+        let transcript = context
+            .engine
+            .ocr
+            .read(view, weights, context.config.timeout)
+            .await?;
+        let text = if transcript.text.is_empty() {
+            NO_TEXT
+        } else {
+            &transcript.text
+        };
+        texts.push(if views.len() > 1 {
+            format!("Picture {number}:\n{text}")
+        } else {
+            text.to_owned()
+        });
+        if let Some(at_y) = transcript.stopped_at_y {
+            notes.push(Note::OcrStopped { at_y });
+            completeness = Completeness::Interrupted;
+        }
+        let first_of = view.picture().sequence().map(picture::Note::FirstOf);
+        notes.extend(first_of.map(Note::Picture));
+    }
+    Ok(Answer {
+        text: texts.join("\n\n"),
+        model: LOCAL_OCR.into(),
+        summary: Summary::default(),
+        notes,
+        completeness,
+    })
+}

@@ -1,0 +1,243 @@
+//! The one scheduler: how many pictures are open, prepared and asked about at once.
+
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt, future::try_join_all, stream};
+use tokio::sync::Semaphore;
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+
+use super::{
+    cache::{Cache, Query, Reuse},
+    chain::{Chain, Model},
+    context::Context,
+    input::{Content, Input, Task},
+    key::Key,
+    result::{Answer, Note, Provenance, Reading, Subject},
+    walk::Walk,
+};
+use crate::{
+    error::{Failure, Result},
+    events::Activity,
+    picture::{View, difference},
+    vision::{Question, Usage},
+};
+
+/// The most that one reader holds of files that it has opened.
+const OPEN_FILES_KB: u32 = 128 * 1024;
+
+/// Asks one question of any number of pictures.
+#[derive(Clone)]
+pub struct Reader {
+    pub(super) context: Arc<Context>,
+    pub(super) chain: Arc<Chain>,
+    pub(super) cache: Arc<dyn Cache>,
+    pub(super) reuse: Reuse,
+    question: Arc<Question>,
+    cancel: CancellationToken,
+    open_files: Arc<Semaphore>,
+}
+
+impl Reader {
+    pub async fn new(
+        context: &Arc<Context>,
+        question: Question,
+        cache: Arc<dyn Cache>,
+        reuse: Reuse,
+    ) -> Self {
+        Self {
+            context: context.clone(),
+            chain: context.chain().await.clone(),
+            cache,
+            reuse: if context.config.cache.enabled {
+                reuse
+            } else {
+                Reuse::Nothing
+            },
+            question: question.into(),
+            cancel: CancellationToken::new(),
+            open_files: Semaphore::new(OPEN_FILES_KB as usize).into(),
+        }
+    }
+
+    pub fn with_chain(self, chain: Arc<Chain>) -> Self {
+        Self { chain, ..self }
+    }
+
+    /// After `cancel`, each task that is left still gives a reading, which says that it was.
+    pub fn cancelled_by(self, cancel: CancellationToken) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// One reading for each task, as they finish. Nothing starts until the stream is polled, and
+    /// dropping it ends every call that nobody else waits for.
+    pub fn read(&self, tasks: Vec<Task>) -> impl Stream<Item = Reading> + Send + use<> {
+        let total = tasks.len() as u64;
+        let context = self.context.clone();
+        context.progress.report(Activity::Reading, 0, total);
+        // More than the model takes, so that the next ones are prepared while these are answered.
+        let concurrency = self.chain.concurrency();
+        let window = concurrency + concurrency.div_ceil(2);
+        let reader = Arc::new(self.clone());
+        let running = stream::iter(tasks)
+            .enumerate()
+            .map(move |(position, task)| reader.clone().spawn(position, task));
+        running
+            .buffer_unordered(window)
+            .enumerate()
+            .map(move |(finished, reading)| {
+                context.meter.count(&reading);
+                context
+                    .progress
+                    .report(Activity::Reading, finished as u64 + 1, total);
+                reading
+            })
+    }
+
+    /// The readings in the order of their tasks.
+    pub async fn read_in_order(self, tasks: Vec<Task>) -> Vec<Reading> {
+        let mut readings: Vec<Reading> = self.read(tasks).collect().await;
+        readings.sort_by_key(|reading| reading.position);
+        readings
+    }
+
+    /// Whether reading this picture would need no call, for a caller that must know beforehand.
+    /// `find` looks in the same cache, but may do so for many pictures in one go.
+    pub fn would_reuse<E>(
+        &self,
+        subject: &Subject,
+        find: impl Fn(&Query) -> Result<Option<Answer>, E>,
+    ) -> Result<bool, E> {
+        if self.reuse == Reuse::Nothing {
+            return Ok(false);
+        }
+        for model in self.chain.up_to_first_usable() {
+            let stored = find(&self.query(std::slice::from_ref(subject), model))?;
+            if stored.is_some_and(|answer| self.reuse.accepts(&answer, model)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    pub(super) fn query(&self, subjects: &[Subject], model: &Arc<Model>) -> Query {
+        let mut question = self.question.clone();
+        // An earlier answer goes only with the picture that it was about.
+        if question
+            .follows_up
+            .as_ref()
+            .is_some_and(|earlier| earlier.sha256 != subjects[0].sha256)
+        {
+            Arc::make_mut(&mut question).follows_up = None;
+        }
+        Query {
+            key: Key::new(subjects, &question, model, &self.chain),
+            subjects: subjects.to_vec(),
+            question,
+            model: model.clone(),
+            chain: self.chain.clone(),
+        }
+    }
+
+    /// On a task of its own, so that it has any core, and a panic spoils one reading only.
+    async fn spawn(self: Arc<Self>, position: usize, task: Task) -> Reading {
+        let unread = unread(position, &task);
+        let running = AbortOnDropHandle::new(tokio::spawn(self.run(task, unread.clone())));
+        match running.await {
+            Ok(reading) => reading,
+            Err(error) => Reading {
+                outcome: Err(error.into()),
+                ..unread
+            },
+        }
+    }
+
+    async fn run(self: Arc<Self>, task: Task, mut reading: Reading) -> Reading {
+        let is_refused = task
+            .iter()
+            .any(|input| matches!(input.content, Content::Refused(_)));
+        tokio::select! {
+            // Or a picture that is queued could be sent as the cancelled call before it ends.
+            biased;
+            () = self.cancel.cancelled(), if !is_refused => {}
+            outcome = self.fill_in(&task, &mut reading) => {
+                if let Err(failure) = outcome {
+                    reading.outcome = Err(failure);
+                }
+            }
+        }
+        if reading.outcome.is_err() {
+            reading.notes.clear();
+        }
+        reading
+    }
+
+    async fn fill_in(&self, task: &[Input], reading: &mut Reading) -> Result<()> {
+        let kilobytes = task.iter().map(Input::bytes_to_load).sum::<u64>() / 1024;
+        let _room = self
+            .open_files
+            .acquire_many(kilobytes.min(OPEN_FILES_KB.into()) as u32)
+            .await;
+        let mut views = try_join_all(task.iter().map(|input| input.open(&self.context))).await?;
+        if task.len() > 1 {
+            views = views
+                .into_iter()
+                .map(|view| view.one_of(task.len()))
+                .collect();
+        }
+
+        let mut subjects = Vec::new();
+        let mut substitutions = Vec::new();
+        reading.subjects.clear();
+        for (input, view) in task.iter().zip(&views) {
+            let subject = Subject::of(view, input.paths.clone());
+            reading.subjects.push(match &input.known_as {
+                Some(original) => {
+                    substitutions.push(Note::SmallerCopyRead { size: subject.size });
+                    Subject {
+                        crop: input.crop,
+                        ..original.clone()
+                    }
+                }
+                None => subject.clone(),
+            });
+            subjects.push(subject);
+        }
+
+        let walk = Walk::new(self, &views, subjects, reading);
+        let (answer, difference) = tokio::join!(walk.until_answered(), local_difference(&views));
+        let mut answer = answer?;
+        answer
+            .text
+            .extend(difference.map(|difference| format!("\n\n{difference}")));
+        reading.notes.extend(substitutions);
+        reading.outcome = Ok(answer);
+        Ok(())
+    }
+}
+
+/// What is said of a task that gets no further.
+fn unread(position: usize, task: &[Input]) -> Reading {
+    let known = task.iter().filter_map(|input| match &input.content {
+        Content::Opened(view) if input.known_as.is_none() => {
+            Some(Subject::of(view, input.paths.clone()))
+        }
+        _ => input.known_as.clone(),
+    });
+    Reading {
+        position,
+        sources: task
+            .iter()
+            .flat_map(|input| input.sources.clone())
+            .collect(),
+        subjects: known.collect(),
+        outcome: Err(Failure::cancelled()),
+        provenance: Provenance::Fresh,
+        notes: Vec::new(),
+        usage: Usage::default(),
+    }
+}
+
+async fn local_difference(views: &[View]) -> Option<String> {
+    let [first, second] = views else { return None };
+    difference::describe(first, second).await.ok()?
+}

@@ -1,0 +1,191 @@
+//! What reading a picture comes to.
+
+use std::{fmt, path::PathBuf};
+
+use crate::{
+    error::{Failure, Result},
+    picture::{self, Rect, View},
+    vision::{CutOff, Summary, Usage},
+};
+
+/// One picture's result, or one comparison's.
+#[derive(Clone, Debug)]
+pub struct Reading {
+    /// Its place among the tasks that were read together.
+    pub position: usize,
+    pub sources: Vec<Source>,
+    /// Empty if no picture could be opened.
+    pub subjects: Vec<Subject>,
+    pub outcome: Result<Answer>,
+    pub provenance: Provenance,
+    /// About this reading, and so never stored with its answer.
+    pub notes: Vec<Note>,
+    pub usage: Usage,
+}
+
+/// How a picture came to us.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// Counted from 1.
+    Attachment(usize),
+    Clipboard,
+    File(String),
+    Tool {
+        name: String,
+        path: Option<String>,
+    },
+    Recalled,
+}
+
+/// Exactly what was looked at.
+#[derive(Clone, Debug)]
+pub struct Subject {
+    pub sha256: String,
+    /// Of the whole picture, upright.
+    pub size: (u32, u32),
+    pub crop: Option<Rect>,
+    /// Counted from 1. `None` for a file with only one.
+    pub page: Option<u32>,
+    /// The files that hold it.
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answer {
+    pub text: String,
+    /// Who really answered.
+    pub model: String,
+    pub summary: Summary,
+    pub notes: Vec<Note>,
+    pub completeness: Completeness,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Completeness {
+    Whole,
+    /// It would be cut off again, unless `maxTokens` is raised above this.
+    CutOff {
+        max_tokens: u32,
+    },
+    /// By time running out, or a connection breaking.
+    Interrupted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Provenance {
+    Fresh,
+    Cached,
+    /// The answer is that of the picture which this one is a copy of.
+    Copy,
+}
+
+/// What the reader of an answer must know besides its text.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Note {
+    /// An earlier model of the chain gave no answer, so this one is a fallback's.
+    PassedOver {
+        model: String,
+        failure: Failure,
+    },
+    Picture(picture::Note),
+    CutOff(CutOff),
+    OcrOnly,
+    OcrStopped {
+        at_y: u32,
+    },
+    CopyOf(PathBuf),
+    SmallerCopyRead {
+        size: (u32, u32),
+    },
+    NotSaved(Failure),
+    /// Any of the others, as a cache kept it.
+    Stored(String),
+}
+
+const PASSED_OVER: &str = " did not answer. ";
+
+impl Reading {
+    pub fn is_from_fallback(&self) -> bool {
+        self.notes
+            .iter()
+            .any(|note| matches!(note, Note::PassedOver { .. }))
+    }
+
+    /// Whether it has an answer, but less than the whole answer of the main model.
+    pub fn is_second_best(&self) -> bool {
+        let Ok(answer) = &self.outcome else {
+            return false;
+        };
+        answer.completeness != Completeness::Whole || self.is_from_fallback()
+    }
+
+    /// Its own notes and its answer's, as sentences.
+    pub fn remarks(&self) -> Vec<String> {
+        let of_answer = self.outcome.iter().flat_map(|answer| &answer.notes);
+        self.notes
+            .iter()
+            .chain(of_answer)
+            .map(Note::to_string)
+            .collect()
+    }
+}
+
+impl Subject {
+    pub fn of(view: &View, paths: Vec<PathBuf>) -> Self {
+        let picture = view.picture();
+        Self {
+            sha256: picture.sha256().into(),
+            size: picture.size(),
+            crop: view.crop(),
+            page: picture.sequence().map(|_| 1),
+            paths,
+        }
+    }
+}
+
+impl Note {
+    /// Version 1 of each store kept a fallback's answer with the main model's failure as a note.
+    pub fn tells_of_fallback(stored: &str) -> bool {
+        stored.contains(PASSED_OVER)
+    }
+
+    /// The stored notes that still hold when the answer is reused.
+    pub fn restore(stored: Vec<String>) -> Vec<Self> {
+        let lasting = stored
+            .into_iter()
+            .filter(|note| !Self::tells_of_fallback(note));
+        lasting.map(Self::Stored).collect()
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PassedOver { model, failure } => write!(f, "{model}{PASSED_OVER}{failure}"),
+            Self::Picture(note) => note.fmt(f),
+            Self::CutOff(cut_off) => cut_off.fmt(f),
+            Self::OcrOnly => f.write_str(
+                "This is local OCR: text only, no description. For shapes, colours and photos, \
+                 choose a vision model with /vision model in Pi, or set VISION_MODEL and \
+                 VISION_BASE_URL.",
+            ),
+            Self::OcrStopped { at_y } => write!(
+                f,
+                "OCR ran out of time, so the text is cut off at y={at_y}."
+            ),
+            Self::CopyOf(path) => write!(
+                f,
+                "This is a copy of {}, whose answer was reused.",
+                path.display()
+            ),
+            Self::SmallerCopyRead {
+                size: (width, height),
+            } => write!(
+                f,
+                "The original is gone; a {width}x{height} copy of it was read."
+            ),
+            Self::NotSaved(failure) => write!(f, "Not saved. {failure}"),
+            Self::Stored(text) => f.write_str(text),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What providers really send, replayed from `replays.json` against the client over HTTP.
+
+use regex::Regex;
+use serde::Deserialize;
+
+use super::{Client, Login, Price, Question, Reach, RemoteModel, Usage};
+use crate::{
+    config::Access,
+    net::Network,
+    picture::View,
+    testing::{Reply, World, numbered_picture},
+};
+
+#[derive(Deserialize)]
+struct Replay {
+    name: String,
+    /// Each must be asked for, and no more.
+    replies: Vec<Reply>,
+    /// A pattern for the text and its note, or for the error's code and message.
+    outcome: String,
+}
+
+async fn ask(world: &World) -> String {
+    let config = world.config();
+    let Ok(Access::Direct(connection)) = config.models[0].access.clone() else {
+        panic!("the world's model is direct")
+    };
+    let login = Login {
+        reach: Reach::Direct(connection),
+        price: Price::default(),
+    };
+    let model = RemoteModel::new(&config.models[0], login, &config, &Network::default()).unwrap();
+    let pictures = [View::new(numbered_picture(1), 2000)
+        .prepared()
+        .await
+        .unwrap()];
+    let client = Client::new(&world.caller.home);
+    match client
+        .ask(
+            &model,
+            &Question::new("", None),
+            &pictures,
+            &mut Usage::default(),
+        )
+        .await
+    {
+        Ok(response) => match response.cut_off {
+            Some(cut_off) => format!("{} {cut_off}", response.text),
+            None => response.text,
+        },
+        Err(failure) => format!("{} {}", failure.code, failure.message),
+    }
+}
+
+#[tokio::test]
+async fn every_known_reply_and_error() {
+    let replays: Vec<Replay> = serde_json::from_str(include_str!("replays.json")).unwrap();
+    assert!(replays.len() >= 67);
+    for Replay {
+        name,
+        replies,
+        outcome: expected,
+    } in replays
+    {
+        let world = World::new().await;
+        let calls = replies.len();
+        world.model.script(replies);
+        let outcome = ask(&world).await;
+        assert!(
+            Regex::new(&expected).unwrap().is_match(&outcome),
+            "{name}: {outcome}"
+        );
+        assert!(!outcome.contains("THINKING"), "{name}: {outcome}");
+        assert_eq!(world.model.requests().len(), calls, "{name}");
+    }
+}
