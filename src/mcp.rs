@@ -140,7 +140,7 @@ async fn report_progress(mut steps: UnboundedReceiver<Progress>, mcp: &RequestCo
         };
         let mut notice =
             ProgressNotificationParam::new(token, step.done as f64).with_message(message);
-        // The protocol requires progress to grow, so a download counts as part of the first picture.
+        // Progress must grow, so a download counts as part of the first picture.
         match step.activity {
             Activity::DownloadingOcr => notice.progress /= (step.total + 1) as f64,
             Activity::Reading => notice.total = Some(step.total as f64),

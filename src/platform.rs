@@ -66,7 +66,8 @@ pub fn end_with_parent(command: &mut Command) {
     let _ = command;
 }
 
-/// Sends SIGTERM where there is one. `pid` must be a child that has not been waited for, or it could be reused.
+/// Sends SIGTERM where there is one. `pid` must be a child that has not been waited for, or it
+/// could be reused.
 pub fn ask_to_exit(pid: u32) {
     #[cfg(unix)]
     // SAFETY: sending a signal touches no memory.
@@ -116,8 +117,9 @@ pub fn is_running(pid: u32) -> Option<bool> {
     return (pid == std::process::id()).then_some(true);
 }
 
-/// Has glibc keep one heap and reuse it for large buffers. Fresh pages cost more than the pixel work done
-/// in them, and [`release_memory`] cannot reach the ends of the heaps that glibc makes for threads.
+/// Has glibc keep one heap and reuse it for large buffers. Fresh pages cost more than the pixel
+/// work done in them, and [`release_memory`] cannot reach the ends of the heaps that glibc makes
+/// for threads.
 pub fn reuse_memory() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: `mallopt` has no preconditions.

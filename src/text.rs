@@ -61,7 +61,8 @@ pub fn is_kana(c: char) -> bool {
 }
 
 pub fn is_han(c: char) -> bool {
-    matches!(c, '\u{3005}' | '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+    let is_rare = matches!(c, '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}');
+    is_rare || matches!(c, '\u{3005}' | '\u{3400}'..='\u{9fff}')
 }
 
 /// Scripts whose words touch their neighbours.

@@ -1,4 +1,4 @@
-//! Typed access to one JSON object of settings. Errors name the source and the key, never the value.
+//! Typed access to an object of settings. Errors name the source and the key, never the value.
 
 use std::ops::RangeInclusive;
 

@@ -81,7 +81,8 @@ impl ModelChoice {
             Some(_) => true,
         };
         if names_a_service && written.model.is_none() {
-            let fix = "Name the vision model there or in VISION_MODEL; \"local/ocr\" reads text on this machine.";
+            let fix = "Name the vision model there or in VISION_MODEL; \"local/ocr\" reads text \
+                       on this machine.";
             return Err(fields.wrong("model", "is missing", fix));
         }
         Self::from_written(written, fields, DEFAULT_MAX_TOKENS)

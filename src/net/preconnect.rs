@@ -31,7 +31,8 @@ tokio::task_local! {
     static DIAL_ONLY: ();
 }
 
-/// Knows when a client's pool is surely empty. Otherwise the request would find a connection, and be sent.
+/// Knows when a client's pool is surely empty. Otherwise the request would find a connection, and
+/// be sent.
 #[derive(Default)]
 pub(super) struct Preconnector {
     last_used: Mutex<Option<Instant>>,

@@ -120,7 +120,12 @@ impl Picture {
             DynamicImage::from_decoder(decoder(&self.bytes, self.format)?)
         })?;
         if image.color().has_alpha() {
-            return Ok(transparency::flatten(image.into_rgba8()));
+            let image = image.into_rgba8();
+            let had_transparency = transparency::has_any(&image);
+            return Ok(Decoded {
+                pixels: transparency::flatten(&image, had_transparency),
+                had_transparency,
+            });
         }
         Ok(Decoded {
             pixels: image.into_rgb8(),
@@ -159,8 +164,4 @@ fn half_size_jpeg(file: &[u8]) -> Option<RgbImage> {
         return None;
     }
     RgbImage::from_raw(width as u32, height as u32, bytes)
-}
-
-pub fn luma([red, green, blue]: [u8; 3]) -> u8 {
-    ((77 * u32::from(red) + 150 * u32::from(green) + 29 * u32::from(blue) + 128) >> 8) as u8
 }

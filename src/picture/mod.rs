@@ -1,5 +1,6 @@
 //! From bytes to a checked [`Picture`], and from there to uploads, differences and copies.
 
+mod colour;
 mod container;
 pub mod copy;
 mod decode;
@@ -19,8 +20,8 @@ mod workers;
 use std::{fs, io::Read, path::Path, sync::Arc};
 
 use bytes::Bytes;
+pub use colour::luma;
 pub use container::Sequence;
-pub use decode::luma;
 pub use encode::{Upload, resize};
 pub use format::{EXTENSIONS, has_image_extension};
 use image::{ImageFormat, metadata::Orientation};

@@ -2,7 +2,7 @@
 
 use image::RgbImage;
 
-use super::{Rect, decode::luma};
+use super::{Rect, colour::luma};
 
 /// A phone screenshot (about 2.2:1) still reads well when shrunk whole.
 pub(super) fn is_worth_slicing((width, height): (u32, u32), max_edge: u32) -> bool {

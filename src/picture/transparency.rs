@@ -3,16 +3,23 @@
 use image::{RgbImage, RgbaImage};
 use rayon::prelude::*;
 
-use super::decode::{Decoded, luma};
+use super::colour::luma;
 
 const PIXELS_PER_TASK: usize = 1 << 16;
 const BACKGROUNDS: [u8; 5] = [255, 0, 128, 192, 64];
 const LEGIBLE_CONTRAST: u8 = 90;
 
-pub(super) fn flatten(image: RgbaImage) -> Decoded {
+pub(super) fn has_any(image: &RgbaImage) -> bool {
+    !image
+        .as_chunks::<4>()
+        .0
+        .par_chunks(PIXELS_PER_TASK)
+        .all(is_opaque)
+}
+
+pub(super) fn flatten(image: &RgbaImage, has_transparency: bool) -> RgbImage {
     let source = image.as_chunks::<4>().0;
-    let had_transparency = !source.par_chunks(PIXELS_PER_TASK).all(is_opaque);
-    let background = if had_transparency {
+    let background = if has_transparency {
         contrasting_grey(source)
     } else {
         0
@@ -29,10 +36,7 @@ pub(super) fn flatten(image: RgbaImage) -> Decoded {
                 *flat = blend(pixel, background);
             }
         });
-    Decoded {
-        pixels,
-        had_transparency,
-    }
+    pixels
 }
 
 /// Without an early exit, so that it runs on vectors.

@@ -77,7 +77,7 @@ impl View {
         self.prepared.get_or_init(|| preparing).await.clone()
     }
 
-    /// The whole picture as one upload within `max_edge`, reusing the preparation where that is the same thing.
+    /// The whole picture as one upload within `max_edge`. Reuses the preparation if it is that.
     pub async fn shrunk_to(&self, max_edge: u32) -> Result<Arc<Prepared>> {
         if self.max_edge == max_edge
             && !super::slices::is_worth_slicing(self.picture.size, max_edge)

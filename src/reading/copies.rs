@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use super::{
     cache::{Original, Query, Record, Reuse},
     context::Context,
-    reader::Reader,
+    request::Request,
     result::Note,
 };
 use crate::{
@@ -17,16 +17,16 @@ use crate::{
 };
 
 pub(super) async fn reuse_original(
-    reader: &Reader,
+    request: &Request,
     query: &Query,
     view: &View,
     signature: &Signature,
 ) -> Option<Record> {
-    if reader.reuse == Reuse::Nothing {
+    if request.reuse == Reuse::Nothing {
         return None;
     }
-    for original in reader.cache.originals(query, signature).await {
-        let Some(file) = unchanged_file(&original, &reader.context).await else {
+    for original in request.cache.originals(query, signature).await {
+        let Some(file) = unchanged_file(&original, &request.context).await else {
             continue;
         };
         if is_copy(&file.picture, view.picture()).await {

@@ -14,6 +14,7 @@ mod key;
 pub mod names;
 mod reader;
 pub mod report;
+mod request;
 mod result;
 pub mod selftest;
 mod single_flight;

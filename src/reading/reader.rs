@@ -8,10 +8,10 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
     cache::{Cache, Query, Reuse},
-    chain::{Chain, Model},
+    chain::Chain,
     context::Context,
     input::{Content, Input, Task},
-    key::Key,
+    request::Request,
     result::{Answer, Note, Provenance, Reading, Subject},
     walk::Walk,
 };
@@ -28,11 +28,7 @@ const OPEN_FILES_KB: u32 = 128 * 1024;
 /// Asks one question of any number of pictures.
 #[derive(Clone)]
 pub struct Reader {
-    pub(super) context: Arc<Context>,
-    pub(super) chain: Arc<Chain>,
-    pub(super) cache: Arc<dyn Cache>,
-    pub(super) reuse: Reuse,
-    question: Arc<Question>,
+    request: Request,
     cancel: CancellationToken,
     open_files: Arc<Semaphore>,
 }
@@ -44,7 +40,7 @@ impl Reader {
         cache: Arc<dyn Cache>,
         reuse: Reuse,
     ) -> Self {
-        Self {
+        let request = Request {
             context: context.clone(),
             chain: context.chain().await.clone(),
             cache,
@@ -54,13 +50,17 @@ impl Reader {
                 Reuse::Nothing
             },
             question: question.into(),
+        };
+        Self {
+            request,
             cancel: CancellationToken::new(),
             open_files: Semaphore::new(OPEN_FILES_KB as usize).into(),
         }
     }
 
-    pub fn with_chain(self, chain: Arc<Chain>) -> Self {
-        Self { chain, ..self }
+    pub fn with_chain(mut self, chain: Arc<Chain>) -> Self {
+        self.request.chain = chain;
+        self
     }
 
     /// After `cancel`, each task that is left still gives a reading, which says that it was.
@@ -72,10 +72,10 @@ impl Reader {
     /// dropping it ends every call that nobody else waits for.
     pub fn read(&self, tasks: Vec<Task>) -> impl Stream<Item = Reading> + Send + use<> {
         let total = tasks.len() as u64;
-        let context = self.context.clone();
+        let context = self.request.context.clone();
         context.progress.report(Activity::Reading, 0, total);
         // More than the model takes, so that the next ones are prepared while these are answered.
-        let concurrency = self.chain.concurrency();
+        let concurrency = self.request.chain.concurrency();
         let window = concurrency + concurrency.div_ceil(2);
         let reader = Arc::new(self.clone());
         let running = stream::iter(tasks)
@@ -107,35 +107,16 @@ impl Reader {
         subject: &Subject,
         find: impl Fn(&Query) -> Result<Option<Answer>, E>,
     ) -> Result<bool, E> {
-        if self.reuse == Reuse::Nothing {
+        if self.request.reuse == Reuse::Nothing {
             return Ok(false);
         }
-        for model in self.chain.up_to_first_usable() {
-            let stored = find(&self.query(std::slice::from_ref(subject), model))?;
-            if stored.is_some_and(|answer| self.reuse.accepts(&answer, model)) {
+        for model in self.request.chain.up_to_first_usable() {
+            let stored = find(&self.request.query(std::slice::from_ref(subject), model))?;
+            if stored.is_some_and(|answer| self.request.reuse.accepts(&answer, model)) {
                 return Ok(true);
             }
         }
         Ok(false)
-    }
-
-    pub(super) fn query(&self, subjects: &[Subject], model: &Arc<Model>) -> Query {
-        let mut question = self.question.clone();
-        // An earlier answer goes only with the picture that it was about.
-        if question
-            .follows_up
-            .as_ref()
-            .is_some_and(|earlier| earlier.sha256 != subjects[0].sha256)
-        {
-            Arc::make_mut(&mut question).follows_up = None;
-        }
-        Query {
-            key: Key::new(subjects, &question, model, &self.chain),
-            subjects: subjects.to_vec(),
-            question,
-            model: model.clone(),
-            chain: self.chain.clone(),
-        }
     }
 
     /// On a task of its own, so that it has any core, and a panic spoils one reading only.
@@ -177,7 +158,8 @@ impl Reader {
             .open_files
             .acquire_many(kilobytes.min(OPEN_FILES_KB.into()) as u32)
             .await;
-        let mut views = try_join_all(task.iter().map(|input| input.open(&self.context))).await?;
+        let mut views =
+            try_join_all(task.iter().map(|input| input.open(&self.request.context))).await?;
         if task.len() > 1 {
             views = views
                 .into_iter()
@@ -203,7 +185,7 @@ impl Reader {
             subjects.push(subject);
         }
 
-        let walk = Walk::new(self, &views, subjects, reading);
+        let walk = Walk::new(&self.request, &views, subjects, reading);
         let (answer, difference) = tokio::join!(walk.until_answered(), local_difference(&views));
         let mut answer = answer?;
         answer

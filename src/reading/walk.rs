@@ -14,7 +14,7 @@ use super::{
     chain::{Backend, Model},
     copies,
     engine::SharedOutcome,
-    reader::Reader,
+    request::Request,
     result::{Answer, Note, Provenance, Reading, Subject},
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub(super) struct Walk<'a> {
-    reader: &'a Reader,
+    request: &'a Request,
     views: &'a [View],
     subjects: Vec<Subject>,
     /// Its provenance, notes and usage are written as they become known.
@@ -43,13 +43,13 @@ enum Miss {
 
 impl<'a> Walk<'a> {
     pub fn new(
-        reader: &'a Reader,
+        request: &'a Request,
         views: &'a [View],
         subjects: Vec<Subject>,
         reading: &'a mut Reading,
     ) -> Self {
         Self {
-            reader,
+            request,
             views,
             subjects,
             reading,
@@ -57,7 +57,7 @@ impl<'a> Walk<'a> {
     }
 
     pub async fn until_answered(mut self) -> Result<Answer> {
-        let Reader { chain, context, .. } = self.reader;
+        let Request { chain, context, .. } = self.request;
         for (place, model) in chain.models.iter().enumerate() {
             let has_successor = place + 1 < chain.models.len();
             match self.try_model(model, has_successor).await {
@@ -79,11 +79,11 @@ impl<'a> Walk<'a> {
     }
 
     async fn try_model(&mut self, model: &Arc<Model>, has_successor: bool) -> Result<Answer, Miss> {
-        let query = self.reader.query(&self.subjects, model);
+        let query = self.request.query(&self.subjects, model);
         if let Some(answer) = self.reuse(&query).await {
             return Ok(answer);
         }
-        let vision = &self.reader.context.engine.vision;
+        let vision = &self.request.context.engine.vision;
         match &model.backend {
             Backend::Unusable(failure) => return Err(Miss::Model(failure.clone())),
             Backend::Remote(remote) => match vision.reason_to_skip(remote) {
@@ -93,9 +93,9 @@ impl<'a> Walk<'a> {
             Backend::Ocr => {}
         }
 
-        let claim = match self.reader.reuse {
+        let claim = match self.request.reuse {
             Reuse::Nothing => None,
-            _ => self.reader.cache.claim(&query).await,
+            _ => self.request.cache.claim(&query).await,
         };
         // Whoever had the claim before us may have left the answer.
         if claim.is_some()
@@ -105,14 +105,14 @@ impl<'a> Walk<'a> {
         }
         let record = self.obtain(&query).await?;
         let answer = record.answer.clone();
-        if let Err(failure) = self.reader.cache.keep(&query, record).await {
+        if let Err(failure) = self.request.cache.keep(&query, record).await {
             self.reading.notes.push(Note::NotSaved(failure));
         }
         Ok(answer)
     }
 
     async fn reuse(&mut self, query: &Query) -> Option<Answer> {
-        let Reader { cache, reuse, .. } = self.reader;
+        let Request { cache, reuse, .. } = self.request;
         if *reuse == Reuse::Nothing {
             return None;
         }
@@ -129,7 +129,7 @@ impl<'a> Walk<'a> {
         let signature = self.prepare(&query.model).await.map_err(Miss::Picture)?;
         if let Some(signature) = &signature
             && let Some(record) =
-                copies::reuse_original(self.reader, query, &self.views[0], signature).await
+                copies::reuse_original(self.request, query, &self.views[0], signature).await
         {
             self.reading.provenance = Provenance::Copy;
             return Ok(record);
@@ -146,7 +146,7 @@ impl<'a> Walk<'a> {
     async fn prepare(&self, model: &Model) -> Result<Option<Signature>> {
         match self.views {
             _ if model.is_ocr() => Ok(None),
-            [view] if view.crop().is_none() && self.reader.cache.keeps_originals() => {
+            [view] if view.crop().is_none() && self.request.cache.keeps_originals() => {
                 view.signature().await.map(Some)
             }
             views => try_join_all(views.iter().map(View::prepared))
@@ -158,11 +158,11 @@ impl<'a> Walk<'a> {
     /// Equal calls that overlap in time are made once.
     async fn call(&mut self, query: &Query) -> Result<Answer> {
         let _turn = if query.model.is_ocr() {
-            Some(self.reader.context.ocr_turn.lock().await)
+            Some(self.request.context.ocr_turn.lock().await)
         } else {
             None
         };
-        let context = self.reader.context.clone();
+        let context = self.request.context.clone();
         let config = &context.config;
         // All that two callers must agree on, beyond the key.
         let terms = (
@@ -184,7 +184,7 @@ impl<'a> Walk<'a> {
                 usage: Arc::new(Mutex::new(usage)),
             }
         };
-        let shared = self.reader.context.engine.calls.join(key, calling).await;
+        let shared = self.request.context.engine.calls.join(key, calling).await;
         self.reading.usage += std::mem::take(&mut *shared.usage.lock());
         shared.outcome
     }

@@ -272,7 +272,12 @@ pub fn create(
     );
     sources.extend(sources.is_empty().then(|| host.to_string()));
     let values = json!({
-        "external": {"host": host, "port": usual_port(), "allowedSources": sources, "bearerSha256": sha256_hex("")},
+        "external": {
+            "host": host,
+            "port": usual_port(),
+            "allowedSources": sources,
+            "bearerSha256": sha256_hex(""),
+        },
         "statePath": file.with_extension("state.json").to_string_lossy(),
         "projects": {"default": caller.cwd.to_string_lossy()},
         "profiles": {"default": {}},

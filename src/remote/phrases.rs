@@ -25,6 +25,14 @@ const HELP_IN_CHINESE: &str = "\
 /pi abort [别名]  中止当前任务
 /pi stop [别名] [force]  停止会话";
 
+const LOST_IN_ENGLISH: &str = "\
+The controller was stopped. Any job that was running or waiting was cancelled, and replies that \
+had not reached you are lost. Use /pi start, and ask again.";
+
+const LOST_IN_CHINESE: &str = "\
+控制器曾被停止：运行中和等待中的任务已取消，尚未送达的回复已丢失。\
+请用 /pi start 启动后重新提问。";
+
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Language {
     #[default]
@@ -77,28 +85,66 @@ impl Reply {
         match self {
             Self::Help => language.pick(HELP_IN_ENGLISH, HELP_IN_CHINESE),
             Self::Refused(refusal) => language.pick(refusal.in_english(), refusal.in_chinese()),
-            Self::ChooseSession => language.pick("Choose a session with /pi use <alias>, or /pi start one.", "请先用 /pi use <别名> 选择会话，或用 /pi start 启动一个。"),
-            Self::PicturesNeedAsk => language.pick("Nothing was done: pictures go with /pi ask.", "未执行：图片只能随 /pi ask 发送。"),
-            Self::Started(alias) => language.pick(format!("{alias} is running."), format!("{alias} 已启动。")),
-            Self::Stopped(alias) => language.pick(format!("{alias} has stopped."), format!("{alias} 已停止。")),
-            Self::Using(alias) => language.pick(format!("Now using {alias}."), format!("已切换到 {alias}。")),
-            Self::Accepted { id, alias, ahead: 0 } => language.pick(format!("{alias} is working on {id}."), format!("{alias} 正在处理 {id}。")),
-            Self::Accepted { id, alias, ahead } => language.pick(format!("{id} is queued for {alias}, behind {ahead}."), format!("{id} 已加入 {alias} 的队列，前面还有 {ahead} 个。")),
-            Self::Aborting(Some(id)) => language.pick(format!("Aborting {id}."), format!("正在中止 {id}。")),
+            Self::ChooseSession => language.pick(
+                "Choose a session with /pi use <alias>, or /pi start one.",
+                "请先用 /pi use <别名> 选择会话，或用 /pi start 启动一个。",
+            ),
+            Self::PicturesNeedAsk => language.pick(
+                "Nothing was done: pictures go with /pi ask.",
+                "未执行：图片只能随 /pi ask 发送。",
+            ),
+            Self::Started(alias) => {
+                language.pick(format!("{alias} is running."), format!("{alias} 已启动。"))
+            }
+            Self::Stopped(alias) => {
+                language.pick(format!("{alias} has stopped."), format!("{alias} 已停止。"))
+            }
+            Self::Using(alias) => {
+                language.pick(format!("Now using {alias}."), format!("已切换到 {alias}。"))
+            }
+            Self::Accepted {
+                id,
+                alias,
+                ahead: 0,
+            } => language.pick(
+                format!("{alias} is working on {id}."),
+                format!("{alias} 正在处理 {id}。"),
+            ),
+            Self::Accepted { id, alias, ahead } => language.pick(
+                format!("{id} is queued for {alias}, behind {ahead}."),
+                format!("{id} 已加入 {alias} 的队列，前面还有 {ahead} 个。"),
+            ),
+            Self::Aborting(Some(id)) => {
+                language.pick(format!("Aborting {id}."), format!("正在中止 {id}。"))
+            }
             Self::Aborting(None) => language.pick("Nothing is running.", "没有正在运行的任务。"),
-            Self::Cancelled(jobs) => language.pick(format!("Cancelled {jobs}."), format!("已取消 {jobs} 个任务。")),
-            Self::Queue(jobs) if jobs.is_empty() => language.pick("The queue is empty.", "队列为空。"),
-            Self::Queue(jobs) => jobs.iter().map(|job| queue_line(job, language)).collect::<Vec<_>>().join("\n"),
-            Self::Listing { sessions, projects, profiles } => {
-                let mut lines: Vec<String> = sessions.iter().map(|it| session_line(it, language)).collect();
-                lines.push(language.pick(format!("Projects: {projects}\nProfiles: {profiles}"), format!("项目：{projects}\nProfile：{profiles}")));
+            Self::Cancelled(jobs) => language.pick(
+                format!("Cancelled {jobs}."),
+                format!("已取消 {jobs} 个任务。"),
+            ),
+            Self::Queue(jobs) if jobs.is_empty() => {
+                language.pick("The queue is empty.", "队列为空。")
+            }
+            Self::Queue(jobs) => {
+                let lines: Vec<String> = jobs.iter().map(|job| queue_line(job, language)).collect();
                 lines.join("\n")
             }
-            Self::RepliesLost => language.pick(
-                "The controller was stopped. Any job that was running or waiting was cancelled, \
-                 and replies that had not reached you are lost. Use /pi start, and ask again.",
-                "控制器曾被停止：运行中和等待中的任务已取消，尚未送达的回复已丢失。请用 /pi start 启动后重新提问。",
-            ),
+            Self::Listing {
+                sessions,
+                projects,
+                profiles,
+            } => {
+                let mut lines: Vec<String> = sessions
+                    .iter()
+                    .map(|it| session_line(it, language))
+                    .collect();
+                lines.push(language.pick(
+                    format!("Projects: {projects}\nProfiles: {profiles}"),
+                    format!("项目：{projects}\nProfile：{profiles}"),
+                ));
+                lines.join("\n")
+            }
+            Self::RepliesLost => language.pick(LOST_IN_ENGLISH, LOST_IN_CHINESE),
         }
     }
 }

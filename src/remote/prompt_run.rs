@@ -92,7 +92,7 @@ impl Run {
                     reason,
                 })
             }
-            // An extension's command is accepted like a prompt, but starts no run and never settles.
+            // An extension's command is accepted like a prompt, but starts no run.
             "prompt" => Step::Send(Command::GetState {
                 id: self.request_id.clone(),
             }),

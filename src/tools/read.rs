@@ -107,7 +107,8 @@ async fn require_consent(toolbox: &Toolbox, named: &[PathBuf]) -> Result<()> {
         toolbox.context.permit(folder)?;
         let folder = one_line(&paths::real(folder).to_string_lossy(), 1000);
         let question = format!(
-            "The agent wants every picture in {folder} and below it read by {}. Allow it this once?",
+            "The agent wants every picture in {folder} and below it read by {}. Allow it \
+             this once?",
             config.models[0].label
         );
         match &toolbox.user {

@@ -1,5 +1,5 @@
 // Written by `pi-vision install`; edits are overwritten.
-// One Pi session's standing with the daemon: sends its requests, and applies what all replies share.
+// One Pi session and the daemon: sends its requests, and applies what all replies share.
 import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";

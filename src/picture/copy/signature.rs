@@ -3,11 +3,7 @@
 use fast_image_resize::FilterType;
 use image::{ImageFormat, RgbImage};
 
-use crate::picture::{
-    Picture,
-    decode::{luma, upright},
-    resize,
-};
+use crate::picture::{Picture, colour::luma, decode::upright, resize};
 
 const GRID: u32 = 8;
 const MAX_CELL_GAP: u8 = 5;
