@@ -55,7 +55,7 @@ await main({
     await world.cli(["query"]);
     const database = new DatabaseSync(world.state("library.db"));
     const result = database.prepare(
-      "INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5, 0)",
+      "INSERT INTO results VALUES (?1, ?2, 'v', ?3, '', 'm', ?4, '[]', '[]', NULL, ?2, NULL, NULL, ?5, 0, '[]')",
     );
     const [path, index] = [
       "INSERT INTO paths VALUES (?, ?, ?)",

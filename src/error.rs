@@ -108,6 +108,8 @@ pub struct Failure {
 pub enum Blame {
     /// This picture alone: it is damaged, say, or a content filter refuses it.
     Picture,
+    /// A refusal that names no cause, so it may be either.
+    Unclear,
     /// The endpoint, the settings or the machine.
     Circumstances,
 }

@@ -57,6 +57,7 @@ pub fn answer(text: &str) -> Answer {
         summary: Summary::default(),
         notes: Vec::new(),
         completeness: Completeness::Whole,
+        transcripts: Vec::new(),
     }
 }
 

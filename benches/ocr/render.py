@@ -1,77 +1,82 @@
-"""Renders screenshots with known text: render.py FOLDER SEED.
+"""Renders pictures with known text: render.py FOLDER SEED. Each kind gets a folder for score.py.
 
-Needs Chromium, Xvfb, xterm, ImageMagick, and the DejaVu, Liberation, JetBrains Mono and Noto CJK fonts.
+Needs Chromium, Xvfb, xterm, ImageMagick, and the DejaVu, Liberation, JetBrains Mono and Noto fonts.
 """
 
 import html
-import os
+import json
 import random
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 
-from texts import Texts
+from screens import in_chromium, in_xterm, virtual_display
+from texts import Texts, borrowed_code, borrowed_diff, borrowed_prose
 
-COUNT = 35
 MONOSPACED = ["DejaVu Sans Mono", "Liberation Mono", "JetBrains Mono"]
+PROPORTIONAL = ["DejaVu Sans", "Liberation Sans", "Liberation Serif", "Noto Sans"]
 THEMES = [("#1e1e1e", "#d4d4d4"), ("#ffffff", "#24292f"), ("#002b36", "#93a1a1"), ("#fdf6e3", "#586e75")]
+ANGLES = [1, -2, 4, -8, 90, 180, 270]
 
 
-def in_chromium(page: str, target: Path, scale: int = 1, size: str = "1280,720") -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        source = Path(scratch, "page.html")
-        source.write_text(f"<meta charset=utf-8>{page}", encoding="utf-8")
-        flags = ["--headless", "--disable-gpu", "--no-first-run", "--hide-scrollbars", f"--user-data-dir={scratch}"]
-        flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-        flags += ["--host-resolver-rules=MAP * ~NOTFOUND", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-        flags += [f"--window-size={size}", f"--force-device-scale-factor={scale}", f"--screenshot={target}"]
-        subprocess.run(["chromium", *flags, source.as_uri()], check=True, capture_output=True)
+class Set:
+    """One folder of pictures, each labelled with its lines."""
 
+    def __init__(self, folder: Path, pick: random.Random) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.pick = pick
+        self.manifest: list[dict[str, object]] = []
 
-def in_xterm(text_file: Path, target: Path, font: str, pixels: int, theme: tuple[str, str], display: str) -> None:
-    look = ["-fa", f"{font}:pixelsize={pixels}", "-bg", theme[0], "-fg", theme[1], "-b", "12", "-bw", "0"]
-    show = ["sh", "-c", 'printf "\\033[?25l"; cat "$0"; sleep 9', str(text_file)]
-    with subprocess.Popen(["xterm", "-display", display, "-geometry", "220x70+0+0", *look, "-e", *show]) as xterm:
-        time.sleep(1.2)
-        subprocess.run(["import", "-display", display, "-window", "root", target], check=True)
-        xterm.terminate()
+    def label(self, text: str, suffix: str = "png") -> Path:
+        name = f"{len(self.manifest):02}.{suffix}"
+        lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+        self.manifest.append({"file": name, "strings": lines})
+        (self.folder / "manifest.json").write_text(json.dumps(self.manifest), encoding="utf-8")
+        return self.folder / name
+
+    def add_page(self, text: str, font: str, pixels: int, scale: int = 1, size: str = "1280,900") -> Path:
+        background, colour = self.pick.choice(THEMES)
+        look = f"font:{pixels}px/{self.pick.choice([1.3, 1.5])} '{font}';font-variant-ligatures:none"
+        page = f'<body style="background:{background};color:{colour};margin:20px"><pre style="{look}">'
+        picture = self.label(text)
+        in_chromium(page + html.escape(text), picture, scale, size)
+        return picture
+
+    def add_terminal(self, text: str, pixels: int, display: str) -> None:
+        picture = self.label(text)
+        source = picture.with_suffix(".txt")
+        source.write_text(text, encoding="utf-8")
+        in_xterm(source, picture, self.pick.choice(MONOSPACED), pixels, self.pick.choice(THEMES), display)
+
+    def add_altered(self, original: Path, text: str, options: list[str], suffix: str = "png") -> None:
+        subprocess.run(["convert", original, *options, self.label(text, suffix)], check=True)
 
 
 def render_all(folder: Path, seed: int, display: str) -> None:
-    texts, pick = Texts(seed), random.Random(seed)
-    for index in range(COUNT):
-        make = texts.kinds()[index % 7]
-        style = ["terminal", "browser", "11px", "retina", "jpeg"][index // 7]
-        is_cjk = make.__name__ in ("chinese", "japanese")
-        name = folder / f"{make.__name__}-{style}"
-        text, picture = make(), name.with_suffix(".png")
-        name.with_suffix(".txt").write_text(text, encoding="utf-8")
-        theme, pixels = pick.choice(THEMES), 11 if style == "11px" else pick.choice([13, 14, 15, 16])
-        font = f"Noto Sans CJK {'SC' if make.__name__ == 'chinese' else 'JP'}" if is_cjk else pick.choice(MONOSPACED)
-        if style == "terminal" and not is_cjk:
-            in_xterm(name.with_suffix(".txt"), picture, font, pixels, theme, display)
-            continue
-        look = f"font:{pixels}px/{pick.choice([1.3, 1.5])} '{font}';font-variant-ligatures:none"
-        page = f'<body style="background:{theme[0]};color:{theme[1]};margin:20px"><pre style="{look}">'
-        in_chromium(page + html.escape(text), picture, 2 if style == "retina" else 1)
-        if style == "jpeg":
-            subprocess.run(["convert", picture, "-quality", "75", name.with_suffix(".jpg")], check=True)
-            picture.unlink()
-
-
-def main() -> None:
-    folder = Path(sys.argv[1]).resolve()
-    folder.mkdir(parents=True, exist_ok=True)
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-screen", "0", "1280x720x24"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as screen:
-        try:
-            assert screen.stdout
-            render_all(folder, int(sys.argv[2]), f":{screen.stdout.readline().strip()}")
-        finally:
-            screen.terminate()
+    pick = random.Random(seed)
+    output, code, diffs, prose, jpeg, turned, large = (
+        Set(folder / name, pick) for name in ("output", "code", "diffs", "prose", "jpeg", "turned", "4k")
+    )
+    for make in Texts(seed).kinds():
+        text = make()
+        font = {"chinese": "Noto Sans CJK SC", "japanese": "Noto Sans CJK JP"}.get(make.__name__)
+        picture = output.add_page(text, font or pick.choice(MONOSPACED), pick.randint(12, 16))
+        jpeg.add_altered(picture, text, ["-quality", "75"], "jpg")
+    for pixels in (11, 13, 15):
+        code.add_page(borrowed_code(pick), pick.choice(MONOSPACED), pixels, 2 if pixels == 15 else 1)
+        code.add_terminal(borrowed_code(pick), pixels + 1, display)
+    for pixels in (12, 14, 16, 20, 28):
+        diffs.add_page(borrowed_diff(pick), pick.choice(MONOSPACED), pixels, size="1800,900")
+    for font in PROPORTIONAL:
+        text = borrowed_prose(pick)
+        picture = prose.add_page(text, font, pick.randint(12, 16))
+    for angle in ANGLES:
+        turned.add_altered(picture, text, ["-virtual-pixel", "edge", "+distort", "SRT", str(angle)])
+    for pixels, size in ((12, "3840,2160"), (14, "5120,2880")):
+        large.add_page(borrowed_code(pick), pick.choice(MONOSPACED), pixels, size=size)
 
 
 if __name__ == "__main__":
-    main()
+    with virtual_display() as display:
+        render_all(Path(sys.argv[1]).resolve(), int(sys.argv[2]), display)

@@ -1,84 +1,71 @@
-"""Scores OCR engines on render.py's output: score.py FOLDER [pi-vision tesseract rapidocr] [-v].
+"""Scores OCR on labelled pictures: score.py FOLDER... [--engine NAME]... [--misses].
 
-Needs `pi-vision` on PATH with VISION_OCR_MODEL_DIR set, tesseract with chi_sim and jpn, and rapidocr.
+Each folder has a manifest.json: a list of {"file", "strings"}. A string counts if it stands in the
+text exactly, with each run of white space taken as one space.
 """
 
+import argparse
 import difflib
-import functools
 import json
-import os
-import re
-import statistics
-import subprocess
-import sys
-import tempfile
 import time
-import unicodedata
-from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from rapidfuzz.distance import Levenshtein
-
-TOKEN = re.compile(r"[A-Za-z0-9_]+(?:[./:-]+[A-Za-z0-9_]+)*")
-# What cannot be guessed from a dictionary: it has a digit, a joiner or an inner capital.
-IDENTIFIER = re.compile(r"\d|[_./:-]|.[A-Z]")
+from engines import ENGINES
 
 
-def pi_vision(picture: Path) -> str:
-    with tempfile.TemporaryDirectory() as home:
-        env = {**os.environ, "PI_CODING_AGENT_DIR": home, "VISION_MODEL": "local/ocr"}
-        reply = subprocess.check_output(["pi-vision", "describe", "--json", picture], env=env)
-    return str(json.loads(reply)["results"][0]["text"])
+@dataclass
+class Labelled:
+    picture: Path
+    strings: list[str]
 
 
-def tesseract(picture: Path) -> str:
-    language = {"chinese": "chi_sim+eng", "japanese": "jpn+eng"}.get(picture.stem.split("-")[0], "eng")
-    command = ["tesseract", str(picture), "-", "--psm", "6", "-l", language]
-    env = {**os.environ, "OMP_THREAD_LIMIT": "1"}
-    return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL, env=env)
+def labelled_in(folder: Path) -> list[Labelled]:
+    manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
+    return [Labelled(folder / entry["file"], entry["strings"]) for entry in manifest]
 
 
-@functools.cache
-def rapidocr_engine() -> Any:
-    from rapidocr import RapidOCR
+def nearest(wanted: str, lines: list[str]) -> str:
+    def likeness(line: str) -> int:
+        blocks = difflib.SequenceMatcher(None, wanted, line, autojunk=False).get_matching_blocks()
+        return sum(block.size**2 for block in blocks)
 
-    return RapidOCR(params={"Global.log_level": "error"})
-
-
-def rapidocr(picture: Path) -> str:
-    return "\n".join(rapidocr_engine()(str(picture)).txts or [])
-
-
-ENGINES: dict[str, Callable[[Path], str]] = {"pi-vision": pi_vision, "tesseract": tesseract, "rapidocr": rapidocr}
+    line = max(lines, key=likeness, default="")
+    match = difflib.SequenceMatcher(None, wanted, line, autojunk=False).find_longest_match()
+    start = max(match.b - match.a - 4, 0)
+    return line[start : start + len(wanted) + 8]
 
 
-def score(name: str, pictures: list[Path], is_verbose: bool) -> str:
-    exact = identifiers = errors = characters = 0
-    seconds = []
-    for picture in pictures:
+def score(engine: str, pictures: list[Labelled], shows_misses: bool) -> str:
+    read = ENGINES[engine]
+    read(pictures[0].picture)  # So that loading it is not timed.
+    exact = doubtful = unread = 0
+    seconds = 0.0
+    for each in pictures:
         began = time.monotonic()
-        read = unicodedata.normalize("NFKC", ENGINES[name](picture))
-        if "retina" not in picture.stem:
-            seconds.append(time.monotonic() - began)
-        truth = unicodedata.normalize("NFKC", picture.with_suffix(".txt").read_text(encoding="utf-8"))
-        wanted = {token for token in TOKEN.findall(truth) if IDENTIFIER.search(token)}
-        exact += len(wanted & set(TOKEN.findall(read)))
-        identifiers += len(wanted)
-        errors += Levenshtein.distance("".join(truth.split()), "".join(read.split()))
-        characters += len("".join(truth.split()))
-        if is_verbose:
-            changes = difflib.unified_diff(truth.splitlines(), read.splitlines(), picture.name, n=0, lineterm="")
-            print("\n".join(line for line in changes if not line.startswith(("@@", "+++"))))
-    quality = f"{exact / identifiers:.1%} of {identifiers} | {errors / characters:.2%}"
-    return f"| {name} | {quality} | {statistics.median(seconds):.2f} s |"
+        text = read(each.picture)
+        seconds += time.monotonic() - began
+        doubtful += text.count("[doubtful:")
+        unread += text.count("[unread:")
+        lines = [" ".join(line.split()) for line in text.splitlines()]
+        for wanted in each.strings:
+            if any(wanted in line for line in lines):
+                exact += 1
+            elif shows_misses:
+                print(f"{each.picture.stem[-22:]}: {wanted}  ->  {nearest(wanted, lines)}")
+    total = sum(len(each.strings) for each in pictures)
+    return f"| {engine} | {exact} of {total}, {exact / total:.1%} | {doubtful} | {unread} | {seconds:.1f} s |"
 
 
 def main() -> None:
-    pictures = sorted(path for path in Path(sys.argv[1]).iterdir() if path.suffix != ".txt")
-    print("| Engine | Identifiers exact | Character errors | Median, 1280x720 |\n|---|---|---|---|")
-    for name in [name for name in ENGINES if name in sys.argv] or ENGINES:
-        print(score(name, pictures, "-v" in sys.argv), flush=True)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="+", type=Path)
+    parser.add_argument("--engine", action="append", choices=ENGINES)
+    parser.add_argument("--misses", action="store_true")
+    options = parser.parse_args()
+    pictures = [each for folder in options.folders for each in labelled_in(folder)]
+    rows = [score(engine, pictures, options.misses) for engine in options.engine or ["pi-vision"]]
+    print("| Engine | Strings exact | Doubtful lines | Unread places | Time |\n|---|---|---|---|---|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

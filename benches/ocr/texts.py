@@ -1,7 +1,11 @@
 """Seeded text of the kinds that people screenshot."""
 
+import importlib
+import inspect
 import random
+import textwrap
 from collections.abc import Callable
+from pydoc_data.topics import topics
 
 WORDS = [
     *("user", "cache", "token", "order", "index", "socket", "buffer", "layout", "config", "retry", "invoice"),
@@ -103,3 +107,27 @@ export async function {name}({items}: string[]) {{
 
     def japanese(self) -> str:
         return self.messages(JAPANESE)
+
+
+def borrowed_lines(pick: random.Random, count: int) -> list[str]:
+    """From the source of Python's own library."""
+    module = pick.choice(["argparse", "tarfile", "smtplib", "zipimport", "statistics", "pathlib"])
+    source = inspect.getsource(importlib.import_module(module))
+    lines = [line for line in source.splitlines() if line.strip() and line.isascii()]
+    start = pick.randrange(len(lines) - count)
+    return [line[:90] for line in lines[start : start + count]]
+
+
+def borrowed_code(pick: random.Random) -> str:
+    return "\n".join(borrowed_lines(pick, 28))
+
+
+def borrowed_diff(pick: random.Random) -> str:
+    return "\n".join(pick.choice("-+- +") + line for line in borrowed_lines(pick, 16))
+
+
+def borrowed_prose(pick: random.Random) -> str:
+    """From the language reference that Python's `help` shows."""
+    paragraphs = [part for topic in topics.values() for part in topic.split("\n\n")]
+    plain = [" ".join(it.split()) for it in paragraphs if it.isascii() and it[:1].isalpha() and len(it) > 200]
+    return "\n".join(textwrap.wrap(" ".join(pick.sample(plain, 4)), 70)[:20])

@@ -99,6 +99,9 @@ pub struct Describe {
     /// Send the images together and compare them
     #[arg(long)]
     pub compare: bool,
+    /// Ask only this one of the configured models, or local/ocr
+    #[arg(long, value_name = "ID")]
+    pub model: Option<String>,
     /// Ask again; the old answer stays until the new one arrives
     #[arg(long)]
     pub force: bool,

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::{arguments::Describe, terminal::Terminal};
 use crate::{
     error::Failure,
+    ocr::{Line, Transcript},
     picture::{Picture, Rect},
     reading::{Input, Provenance, Reading, Source, report},
     tools::{Toolbox, analyze},
@@ -19,6 +20,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
         crop,
         compare,
         force,
+        model,
     } = arguments;
     let mut inputs = Vec::new();
     for name in images {
@@ -30,12 +32,13 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
     }
     let analysis = analyze::run(
         toolbox,
-        analyze::Request {
+        analyze::AnalyzeRequest {
             inputs,
             question,
             crop,
             compare,
             force,
+            model,
         },
     )
     .await?;
@@ -70,6 +73,9 @@ struct ReadingJson<'a> {
     model: Option<&'a str>,
     cached: bool,
     text: Option<&'a str>,
+    /// From OCR: its lines, and the boxes of text that it saw and could not read.
+    lines: Vec<&'a Line>,
+    unread: Vec<Rect>,
     notes: Vec<String>,
     error: Option<&'a Failure>,
 }
@@ -85,6 +91,7 @@ impl<'a> ReadingJson<'a> {
     fn of(reading: &'a Reading) -> Self {
         let first = reading.subjects.first();
         let answer = reading.outcome.as_ref().ok();
+        let transcripts = answer.map_or(&[][..], |answer| &answer.transcripts);
         let subjects = reading.subjects.iter().map(|subject| SubjectJson {
             sha256: &subject.sha256,
             crop: subject.crop,
@@ -98,6 +105,11 @@ impl<'a> ReadingJson<'a> {
             model: answer.map(|answer| answer.model.as_str()),
             cached: reading.provenance != Provenance::Fresh,
             text: answer.map(|answer| answer.text.as_str()),
+            lines: transcripts
+                .iter()
+                .flat_map(|transcript| &transcript.lines)
+                .collect(),
+            unread: transcripts.iter().flat_map(Transcript::unread).collect(),
             notes: reading.remarks(),
             error: reading.outcome.as_ref().err(),
         }

@@ -12,6 +12,10 @@ use crate::paths;
 pub struct Home(pub PathBuf);
 
 impl Home {
+    pub fn folder(&self) -> &Path {
+        &self.0
+    }
+
     pub fn config_file(&self) -> PathBuf {
         self.0.join("vision-handoff.json")
     }
@@ -99,9 +103,18 @@ impl Caller {
             self.home.state_dir(),
             self.extension_dir(false),
             self.extension_dir(true),
-            remote_config.with_extension("state.json"),
+            self.remote_state_file(&remote_config),
             remote_config,
         ];
         own.iter().any(|own| paths::is_inside(path, own))
+    }
+
+    fn remote_state_file(&self, config: &Path) -> PathBuf {
+        let bytes = std::fs::read(config).unwrap_or_default();
+        let settings: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        match settings["statePath"].as_str() {
+            Some(path) => self.resolve(path),
+            None => config.with_extension("state.json"),
+        }
     }
 }

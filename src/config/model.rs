@@ -193,15 +193,19 @@ impl Written {
         })
     }
 
-    /// A provider in the file gives way where it would make a variable meaningless.
+    /// Variables describe the user's own endpoint, so a provider that was picked since gives way.
     fn let_variables_win(&mut self, fields: &Fields, endpoint_model: Option<&str>) {
         let has_model_variable = fields.is_overridden("model");
-        let gives_way = match self.provider.as_deref() {
-            None | Some(OPENAI_COMPATIBLE | ANTHROPIC) => false,
-            Some("local") if has_model_variable => true,
-            Some(_) => fields.is_overridden("baseUrl"),
+        let has_url_variable = fields.is_overridden("baseUrl");
+        let has_own_endpoint = endpoint_model.is_some() || self.base_url.is_some();
+        let provider_stays = match self.provider.as_deref() {
+            _ if fields.is_overridden("provider") => true,
+            None | Some(OPENAI_COMPATIBLE | ANTHROPIC) => true,
+            Some("local") if has_model_variable => false,
+            Some("pi") if has_model_variable && has_own_endpoint => false,
+            Some(_) => !has_url_variable,
         };
-        if !gives_way || fields.is_overridden("provider") {
+        if provider_stays {
             return;
         }
         let remembered = endpoint_model.and_then(|label| label.split_once('/'));

@@ -2,6 +2,8 @@
 
 use rusqlite::{Connection, OptionalExtension, Row, named_params, params};
 
+use serde::de::DeserializeOwned;
+
 use super::{Error, search::terms, v1};
 use crate::{
     error::Code,
@@ -38,6 +40,7 @@ impl Stored {
             },
             notes: Note::restore(list(row, "notes")?),
             completeness,
+            transcripts: list(row, "transcripts")?,
         };
         Ok(Self {
             id: row.get("id")?,
@@ -48,7 +51,7 @@ impl Stored {
     }
 }
 
-pub(super) fn list(row: &Row, column: &str) -> rusqlite::Result<Vec<String>> {
+pub(super) fn list<T: DeserializeOwned>(row: &Row, column: &str) -> rusqlite::Result<Vec<T>> {
     let json: String = row.get(column)?;
     Ok(serde_json::from_str(&json).unwrap_or_default())
 }
@@ -89,12 +92,13 @@ fn by_variant(
 pub(super) fn save(connection: &Connection, query: &Query, record: &Record) -> Result<i64, Error> {
     const UPSERT: &str = "
         INSERT INTO results (sha256, variant, filename, question, model, summary, tags, notes,
-                             cut_off_at, time, signature, copy_of, stood_in, text)
+                             cut_off_at, time, signature, copy_of, stood_in, text, transcripts)
         VALUES (:sha256, :variant, :filename, :question, :model, :summary, :tags, :notes,
-                :cut_off_at, :time, :signature, :copy_of, :stood_in, :text)
+                :cut_off_at, :time, :signature, :copy_of, :stood_in, :text, :transcripts)
         ON CONFLICT DO UPDATE SET
             (summary, tags, notes, cut_off_at, time, signature, copy_of, stood_in, text) =
-            (:summary, :tags, :notes, :cut_off_at, :time, :signature, :copy_of, :stood_in, :text)
+            (:summary, :tags, :notes, :cut_off_at, :time, :signature, :copy_of, :stood_in, :text),
+            transcripts = :transcripts
         RETURNING id";
 
     let answer = &record.answer;
@@ -132,6 +136,7 @@ pub(super) fn save(connection: &Connection, query: &Query, record: &Record) -> R
         ":copy_of": record.copy_of,
         ":stood_in": query.stands_in(),
         ":text": answer.text,
+        ":transcripts": text::to_json(&answer.transcripts),
     };
     let id = connection
         .prepare_cached(UPSERT)?

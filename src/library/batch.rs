@@ -28,7 +28,7 @@ pub const MAX_UNASKED: usize = 2000;
 /// After this many failures in a row that are not the picture's own, the rest would only fail too.
 const FAILURES_BEFORE_GIVING_UP: usize = 12;
 
-pub struct Request {
+pub struct BatchRequest {
     pub paths: Vec<PathBuf>,
     pub question: String,
     pub force: bool,
@@ -77,7 +77,11 @@ struct Unread {
     last_try: Option<i64>,
 }
 
-pub async fn read(context: &Arc<Context>, library: &Library, request: Request) -> Result<Summary> {
+pub async fn read(
+    context: &Arc<Context>,
+    library: &Library,
+    request: BatchRequest,
+) -> Result<Summary> {
     let question = question(context, library, &request).await?;
     context.progress.report(Activity::ListingFiles, 0, 0);
     let lister = context.clone();
@@ -132,7 +136,11 @@ pub async fn read(context: &Arc<Context>, library: &Library, request: Request) -
     Ok(batch.summary)
 }
 
-async fn question(context: &Context, library: &Library, request: &Request) -> Result<Question> {
+async fn question(
+    context: &Context,
+    library: &Library,
+    request: &BatchRequest,
+) -> Result<Question> {
     let mut question = Question::new(&request.question, context.config.language);
     question.wants_summary = true;
     if let Some(id) = request.follows_up {
@@ -254,9 +262,13 @@ impl Batch<'_> {
         self.summary.usage += reading.usage;
         let paths = &picture.subject.paths;
         if let Some(failure) = failure {
-            // A refusal that names no cause is the picture's own once it has happened twice.
-            let is_repeated = picture.last_try.is_some() && failure.code == Code::HttpError;
-            self.failures_in_a_row += usize::from(failure.blame != Blame::Picture && !is_repeated);
+            let is_likely_to_recur = match failure.blame {
+                Blame::Picture => false,
+                // It is the picture's own once it has happened twice.
+                Blame::Unclear => picture.last_try.is_none(),
+                Blame::Circumstances => true,
+            };
+            self.failures_in_a_row += usize::from(is_likely_to_recur);
             paths
                 .iter()
                 .for_each(|path| self.summary.fail(path, failure.clone()));

@@ -44,7 +44,7 @@ pub enum Format {
     Csv,
 }
 
-pub struct Request {
+pub struct ExportRequest {
     pub filter: Filter,
     pub window: Window,
     pub format: Format,
@@ -65,7 +65,7 @@ impl Library {
     /// The file appears whole or not at all.
     pub async fn export_to_file(
         &self,
-        request: Request,
+        request: ExportRequest,
         file: PathBuf,
         replace: bool,
     ) -> Result<Exported> {
@@ -85,7 +85,7 @@ impl Library {
 
     pub async fn export_to(
         &self,
-        request: Request,
+        request: ExportRequest,
         out: impl Write + Send + 'static,
     ) -> Result<Exported> {
         self.run(move |connection| write(connection, &request, out))
@@ -113,7 +113,7 @@ pub fn is_export(file: &Path) -> bool {
 
 fn write_file(
     connection: &Connection,
-    request: &Request,
+    request: &ExportRequest,
     file: &Path,
     replace: bool,
 ) -> Result<Exported, Error> {
@@ -128,7 +128,11 @@ fn write_file(
     Ok(exported)
 }
 
-fn write(connection: &Connection, request: &Request, out: impl Write) -> Result<Exported, Error> {
+fn write(
+    connection: &Connection,
+    request: &ExportRequest,
+    out: impl Write,
+) -> Result<Exported, Error> {
     let plan = Plan::new(connection, &request.filter)?;
     let mut exported = Exported {
         answers: 0,

@@ -1,6 +1,9 @@
 //! Removing answers so that no trace of them stays in the database's files.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use rusqlite::Connection;
 
@@ -27,6 +30,11 @@ impl Library {
     /// Returns how many answers were erased, with any that an earlier call could only remove.
     pub async fn forget(&self, what: Forget) -> Result<usize> {
         self.run(move |connection| {
+            // It may have been named by its place in a list, which a second try must find unchanged.
+            if matches!(what, Forget::Answer(_)) {
+                connection.execute_batch("INSERT INTO unerased VALUES (0)")?;
+                empty_log(connection, "Nothing was removed, since text")?;
+            }
             let transaction = connection.transaction()?;
             let removed = remove(&transaction, &what)?;
             transaction.execute("INSERT INTO unerased VALUES (?)", [removed as i64])?;
@@ -57,20 +65,30 @@ fn remove(connection: &Connection, what: &Forget) -> Result<usize, Error> {
     })
 }
 
-fn pictures_held_by(connection: &Connection, path: &std::path::Path) -> Result<Vec<String>, Error> {
+/// Under any name that leads to it.
+fn pictures_held_by(connection: &Connection, path: &Path) -> Result<Vec<String>, Error> {
     let mut statement = connection.prepare(
-        "SELECT sha256 FROM paths WHERE path IN (?1, ?2)
-         UNION SELECT sha256 FROM past_paths WHERE path IN (?1, ?2, ?3)",
+        "SELECT path, sha256 FROM (SELECT path, sha256 FROM paths
+                                   UNION ALL SELECT path, sha256 FROM past_paths)
+         WHERE instr(path, ?1) OR instr(path, ?2)",
     )?;
-    let as_named = PathText::of(path);
-    let real = PathText::of(&paths::real(path));
-    let names = [
-        as_named.as_stored(),
-        real.as_stored(),
-        &as_named.file_name(),
-    ];
-    let hashes = statement.query_map(names, |row| row.get(0))?;
-    Ok(hashes.collect::<Result<_, _>>()?)
+    let real = paths::real(path);
+    let name = PathText::of(path).file_name();
+    let mut rows = statement.query([&name, &PathText::of(&real).file_name()])?;
+    let mut pictures = Vec::new();
+    while let Some(row) = rows.next()? {
+        let stored: String = row.get(0)?;
+        // Version 1 did not always record the folder, so any that exists may be it.
+        let is_it = if stored == name {
+            real.parent().is_some_and(Path::is_dir)
+        } else {
+            paths::real(&PathText::from_stored(stored).to_path()) == real
+        };
+        if is_it {
+            pictures.push(row.get(1)?);
+        }
+    }
+    Ok(pictures)
 }
 
 fn remove_leftovers(connection: &Connection) -> Result<(), Error> {
@@ -85,19 +103,28 @@ fn remove_leftovers(connection: &Connection) -> Result<(), Error> {
 /// Deleted words linger in free space and in the log until each is rewritten.
 fn erase(connection: &Connection) -> Result<usize, Error> {
     connection.execute_batch("VACUUM")?;
-    connection.busy_timeout(PATIENCE_WITH_READERS)?;
-    let is_blocked: bool =
-        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
-    connection.busy_timeout(BUSY_TIMEOUT)?;
-    if is_blocked {
-        let cause = "The answers are no longer listed, but their text cannot be erased from the \
-                     library's files while another process is reading them";
-        return Err(Code::Storage
-            .with_fix(cause, "Close it, and run this command again.")
-            .into());
-    }
+    empty_log(
+        connection,
+        "The answers are no longer listed, but their text",
+    )?;
     let erased: i64 =
         connection.query_row("SELECT sum(answers) FROM unerased", [], |row| row.get(0))?;
     connection.execute_batch("DELETE FROM unerased")?;
     Ok(erased as usize)
+}
+
+fn empty_log(connection: &Connection, subject: &str) -> Result<(), Error> {
+    connection.busy_timeout(PATIENCE_WITH_READERS)?;
+    let is_blocked: bool =
+        connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    if !is_blocked {
+        return Ok(());
+    }
+    let cause = format!(
+        "{subject} cannot be erased from the library's files while another process is reading them"
+    );
+    Err(Code::Storage
+        .with_fix(cause, "Close it, and run this command again.")
+        .into())
 }

@@ -11,6 +11,7 @@ use crate::{error::Code, platform};
 pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1_initial.sql"),
     include_str!("migrations/2_subjects.sql"),
+    include_str!("migrations/3_transcripts.sql"),
 ];
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -17,7 +17,7 @@ use crate::{
 async fn read(world: &World, path: &str, limit: Option<usize>) -> Summary {
     let library = Library::open(&world.caller.home).await.unwrap();
     let paths = vec![world.caller.resolve(path)];
-    let request = batch::Request {
+    let request = batch::BatchRequest {
         paths,
         question: String::new(),
         force: false,

@@ -1,62 +1,70 @@
 //! The embedded default: PP-OCRv6 small, run on this machine.
+//!
+//! `upright` turns the picture, `find` groups its edges into rows, `line` cleans each row's ink,
+//! `read` has the recogniser read it and checks that against the ink, and `layout` orders the words.
 
-mod detect;
-mod grid;
-mod ink;
+mod cells;
+mod download;
+mod find;
 mod layout;
-mod lines;
+mod line;
 mod network;
-mod proofread;
+mod orientation;
+mod page;
+mod placed;
+mod read;
 mod recognize;
+mod statistics;
+mod transcript;
+mod upright;
 mod weights;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
-use image::RgbImage;
-use rayon::prelude::*;
+pub use download::Source;
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
-pub use weights::{Source, are_present as has_weights};
+pub use transcript::{Line, Transcript};
+pub use weights::are_present as has_weights;
 
-use self::{detect::Detector, layout::Word, network::Job, recognize::Recognizer};
+use self::{
+    download::Downloads,
+    find::Detector,
+    network::Job,
+    page::Networks,
+    recognize::{Memory, Recognizer},
+};
 use crate::{
     error::{Result, run_blocking},
-    picture::{Rect, View},
+    picture::View,
 };
 
-const BACKGROUND_TILE_PX: u32 = 64;
+/// Part of the key of its answers. Raise it when a change makes them worth reading again.
+pub const VERSION: u32 = 2;
 /// Each takes up to about 300 MB.
 const MAX_JOBS: usize = 4;
 
-pub struct Transcript {
-    /// Empty if there is none.
-    pub text: String,
-    /// How far down the picture the reading had got, if time ran out.
-    pub stopped_at_y: Option<u32>,
-}
-
 pub struct Ocr {
-    loaded: Mutex<Option<Arc<Models>>>,
+    loaded: Mutex<Option<(PathBuf, Arc<Networks>)>>,
+    downloads: Downloads,
+    /// Outlives the networks, since it is small and the next screen may come minutes later.
+    memory: Arc<Memory>,
     jobs: Arc<Semaphore>,
-}
-
-struct Models {
-    folder: PathBuf,
-    detector: Detector,
-    recognizer: Recognizer,
 }
 
 impl Default for Ocr {
     fn default() -> Self {
         Self {
             loaded: Mutex::default(),
+            downloads: Downloads::default(),
+            memory: Arc::default(),
             jobs: Semaphore::new(MAX_JOBS).into(),
         }
     }
 }
 
 impl Ocr {
-    /// Frees the models, which are large and quick to load again.
+    /// Frees the networks, which are large and quick to load again.
     pub fn unload(&self) {
         if let Ok(mut loaded) = self.loaded.try_lock() {
             *loaded = None;
@@ -76,62 +84,36 @@ impl Ocr {
             .acquire_owned()
             .await
             .expect("it is never closed");
-        let pixels = view.pixels().await?;
-        let models = self.models(weights).await?;
+        let (pixels, networks) = tokio::try_join!(view.pixels(), self.networks(weights))?;
         let cancel = CancellationToken::new();
         let _cancel_when_dropped = cancel.clone().drop_guard();
-        run_blocking(move || {
+        let reading = run_blocking(move || {
             let _permit = permit;
             let job = Job::start(timeout, cancel);
-            job.run(|| models.read(&pixels, &job))
-        })
-        .await
+            job.run(|| upright::read(&pixels, &networks, &job))
+        });
+        let mut transcript = reading.await?;
+        transcript.map_areas(|area| area.in_whole_of(view.crop()));
+        Ok(transcript)
     }
 
-    async fn models(&self, source: Source<'_>) -> Result<Arc<Models>> {
+    async fn networks(&self, source: Source<'_>) -> Result<Arc<Networks>> {
         let mut loaded = self.loaded.lock().await;
-        if let Some(models) = loaded
-            .as_ref()
-            .filter(|models| models.folder == source.settings.folder)
-        {
-            return Ok(models.clone());
+        let folder = &source.settings.folder;
+        if let Some((_, networks)) = loaded.as_ref().filter(|(from, _)| from == folder) {
+            return Ok(networks.clone());
         }
-        weights::ensure(&source).await?;
-        let folder = source.settings.folder.clone();
-        let models = run_blocking(move || Models::load(folder)).await?;
-        Ok(loaded.insert(models.into()).clone())
-    }
-}
-
-impl Models {
-    fn load(folder: PathBuf) -> Result<Self> {
-        let (detector, recognizer) = rayon::join(
-            || weights::DETECTOR.load(&folder),
-            || weights::RECOGNIZER.load(&folder),
-        );
-        Ok(Self {
-            folder,
-            detector: Detector(detector?),
-            recognizer: Recognizer::new(recognizer?)?,
+        let [detector, recognizer] = self.downloads.verified_files(&source).await?;
+        let memory = self.memory.clone();
+        let networks = run_blocking(move || {
+            let recognizer = Recognizer::new(network::load(recognizer)?, memory)?;
+            Ok(Arc::new(Networks {
+                detector: Detector::new(detector),
+                recognizer,
+            }))
         })
-    }
-
-    fn read(&self, pixels: &RgbImage, job: &Job) -> Result<Transcript> {
-        let whole = Rect::whole(pixels.dimensions());
-        let marks = ink::marks(pixels, whole, (BACKGROUND_TILE_PX, BACKGROUND_TILE_PX));
-        let boxes = self.detector.find_text(pixels, &marks, job)?;
-        let pieces = lines::pieces(pixels, marks, boxes);
-        // `par_bridge` hands pieces out from the top, so a read that is stopped has the beginning.
-        let started = pieces
-            .iter()
-            .take_while(|_| !job.should_stop())
-            .par_bridge();
-        let read: Vec<Option<Word>> = started
-            .map(|piece| self.recognizer.read(pixels, piece, job))
-            .collect::<Result<_>>()?;
-        Ok(Transcript {
-            stopped_at_y: pieces.get(read.len()).map(|piece| piece.area.y),
-            text: layout::arrange(read.into_iter().flatten().collect(), pixels),
-        })
+        .await?;
+        *loaded = Some((folder.clone(), networks.clone()));
+        Ok(networks)
     }
 }

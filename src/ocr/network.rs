@@ -53,6 +53,13 @@ impl Job {
     }
 }
 
+pub(super) fn load(file: Vec<u8>) -> Result<Model> {
+    rten::ModelOptions::with_all_ops()
+        .prepack_weights(true)
+        .load(file)
+        .map_err(engine_failure)
+}
+
 /// Planes of blue, green and red, from -1 to 1, padded with `fill` to `width` and `height`.
 pub(super) fn to_tensor(
     pixels: &RgbImage,

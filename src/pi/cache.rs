@@ -57,6 +57,7 @@ impl Cache for SessionCache {
             summary: Summary::default(),
             notes: Note::restore(stored.notes),
             completeness: Completeness::Whole,
+            transcripts: Vec::new(),
         })
     }
 

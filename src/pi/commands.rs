@@ -161,9 +161,9 @@ async fn test_image(call: &Call, image: &str) -> Result<Output> {
     }
     .toolbox();
     let inputs = vec![analyze::input_named(&toolbox, image.into()).await];
-    let request = analyze::Request {
+    let request = analyze::AnalyzeRequest {
         inputs,
-        ..analyze::Request::default()
+        ..analyze::AnalyzeRequest::default()
     };
     Ok(analyze::run(&toolbox, request).await?.to_output())
 }

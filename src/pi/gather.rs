@@ -185,12 +185,7 @@ fn read_text(context: &Context, text: &str, is_typed: bool) -> FromText {
 
 /// The user's own words. What they pasted may hold a password, and is for the main model alone.
 fn question(text: &str, pastes: &[Paste], mentions: &[Mention], context: &Context) -> Question {
-    let is_one_line = !text.trim().contains('\n');
-    let mut dropped: Vec<Range<usize>> = pastes
-        .iter()
-        .filter(|_| !is_one_line)
-        .map(|it| it.span.clone())
-        .collect();
+    let mut dropped: Vec<Range<usize>> = pastes.iter().map(|it| it.span.clone()).collect();
     // A clipboard file's name is random.
     dropped.extend(
         mentions

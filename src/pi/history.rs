@@ -106,7 +106,7 @@ async fn read_newest(call: &Call, key: &str, skip: usize) -> Result<Option<Hando
 /// What may turn out better next time is not stored, so that the picture gets another chance.
 fn is_settled(reading: &Reading) -> bool {
     match &reading.outcome {
-        Ok(_) => !reading.is_from_fallback(),
+        Ok(_) => !reading.is_second_best(),
         Err(failure) => failure.blame == Blame::Picture,
     }
 }

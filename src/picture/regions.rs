@@ -3,10 +3,10 @@
 use std::{fmt, str::FromStr};
 
 use image::RgbImage;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(into = "[u32; 4]")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(from = "[u32; 4]", into = "[u32; 4]")]
 pub struct Rect {
     pub x: u32,
     pub y: u32,
@@ -131,6 +131,17 @@ impl Rect {
 impl From<Rect> for [u32; 4] {
     fn from(rect: Rect) -> Self {
         [rect.x, rect.y, rect.width, rect.height]
+    }
+}
+
+impl From<[u32; 4]> for Rect {
+    fn from([x, y, width, height]: [u32; 4]) -> Self {
+        Self {
+            x,
+            y,
+            width,
+            height,
+        }
     }
 }
 

@@ -64,11 +64,13 @@ async fn ask_remotely(
         summary: response.summary,
         notes,
         completeness,
+        transcripts: Vec::new(),
     })
 }
 
 async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
     let mut texts = Vec::new();
+    let mut transcripts = Vec::new();
     let mut notes = vec![Note::OcrOnly];
     let mut completeness = Completeness::Whole;
     for (number, view) in (1..).zip(views) {
@@ -76,21 +78,21 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
             settings: &context.config.ocr,
             network: &context.network,
             progress: &context.progress,
+            deadline: context.config.timeout,
         };
         let transcript = context
             .engine
             .ocr
             .read(view, weights, context.config.timeout)
             .await?;
-        let text = if transcript.text.is_empty() {
-            NO_TEXT
-        } else {
-            &transcript.text
-        };
+        let mut text = transcript.to_text();
+        if text.is_empty() && transcript.stopped_at_y.is_none() {
+            text = NO_TEXT.into();
+        }
         texts.push(if views.len() > 1 {
             format!("Picture {number}:\n{text}")
         } else {
-            text.to_owned()
+            text
         });
         if let Some(at_y) = transcript.stopped_at_y {
             notes.push(Note::OcrStopped { at_y });
@@ -98,6 +100,10 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
         }
         let first_of = view.picture().sequence().map(picture::Note::FirstOf);
         notes.extend(first_of.map(Note::Picture));
+        transcripts.push(transcript);
+    }
+    if let places @ 1.. = transcripts.iter().map(|it| it.unread().len()).sum() {
+        notes.push(Note::OcrUnread { places });
     }
     Ok(Answer {
         text: texts.join("\n\n"),
@@ -105,5 +111,6 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
         summary: Summary::default(),
         notes,
         completeness,
+        transcripts,
     })
 }

@@ -89,6 +89,32 @@ impl Chain {
         })
     }
 
+    /// The same for a model by its `provider/id` or its id. Local OCR can always be named.
+    pub fn only_named(&self, name: &str) -> Result<Arc<Self>> {
+        if name == LOCAL_OCR {
+            return Ok(self.only(&Model::ocr().into()));
+        }
+        let by_label = self.models.iter().find(|model| model.label() == name);
+        let by_id = self
+            .models
+            .iter()
+            .find(|it| it.label().split_once('/').is_some_and(|(_, id)| id == name));
+        if let Some(model) = by_label.or(by_id) {
+            return Ok(self.only(model));
+        }
+        let mut choices: Vec<&str> = self
+            .models
+            .iter()
+            .filter(|it| !it.is_ocr())
+            .map(|it| it.label())
+            .collect();
+        choices.push(LOCAL_OCR);
+        Err(Code::BadArgument.with_fix(
+            format!("No model {name:?} is configured"),
+            format!("Name one of: {}.", choices.join(", ")),
+        ))
+    }
+
     /// Whether the host would have to make any of the calls.
     pub fn needs_host(&self) -> bool {
         self.models.iter().any(|model| model.host_id().is_some())
@@ -145,7 +171,7 @@ impl Model {
         })
     }
 
-    pub(super) fn last_resort() -> Self {
+    pub(super) fn ocr() -> Self {
         let profile = Profile {
             label: LOCAL_OCR.into(),
             ..Profile::default()

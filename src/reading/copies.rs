@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use super::{
     cache::{Original, Query, Record, Reuse},
     context::Context,
-    request::Request,
+    request::ReadRequest,
     result::Note,
 };
 use crate::{
@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub(super) async fn reuse_original(
-    request: &Request,
+    request: &ReadRequest,
     query: &Query,
     view: &View,
     signature: &Signature,

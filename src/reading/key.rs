@@ -9,7 +9,7 @@ use super::{
     chain::{Chain, Model},
     result::Subject,
 };
-use crate::{secret::digest_of, vision::Question};
+use crate::{ocr, secret::digest_of, vision::Question};
 
 /// Raising this bills every stored answer again.
 const VERSION: u32 = 2;
@@ -42,7 +42,9 @@ impl Key {
             "pages": subjects.iter().map(|it| it.page).collect::<Vec<_>>(),
         });
         // OCR reads the same text from the full pixels, whatever is asked.
-        if !model.is_ocr() {
+        if model.is_ocr() {
+            fields["ocr"] = ocr::VERSION.into();
+        } else {
             fields["request"] = request_fields(question, model, chain);
         }
         fields.sort_all_objects();
@@ -116,7 +118,7 @@ mod tests {
         );
         assert_eq!(
             key(json!({"provider": "local"}), "", &pair[1..]).await,
-            "6bde18fce4966c859b5652217dbce8cdecac0f24b3cc4211b4ac641a7e5d4379"
+            "a6cd352fd6638e9ae92b63982f546ec15b69931e92fa816e3a04b91d1152a3e9"
         );
     }
 

@@ -11,7 +11,7 @@ use super::{
     chain::Chain,
     context::Context,
     input::{Content, Input, Task},
-    request::Request,
+    request::ReadRequest,
     result::{Answer, Note, Provenance, Reading, Subject},
     walk::Walk,
 };
@@ -28,7 +28,7 @@ const OPEN_FILES_KB: u32 = 128 * 1024;
 /// Asks one question of any number of pictures.
 #[derive(Clone)]
 pub struct Reader {
-    request: Request,
+    request: ReadRequest,
     cancel: CancellationToken,
     open_files: Arc<Semaphore>,
 }
@@ -40,7 +40,7 @@ impl Reader {
         cache: Arc<dyn Cache>,
         reuse: Reuse,
     ) -> Self {
-        let request = Request {
+        let request = ReadRequest {
             context: context.clone(),
             chain: context.chain().await.clone(),
             cache,

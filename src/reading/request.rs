@@ -12,7 +12,7 @@ use super::{
 use crate::vision::Question;
 
 #[derive(Clone)]
-pub(super) struct Request {
+pub(super) struct ReadRequest {
     pub context: Arc<Context>,
     pub chain: Arc<Chain>,
     pub question: Arc<Question>,
@@ -20,7 +20,7 @@ pub(super) struct Request {
     pub reuse: Reuse,
 }
 
-impl Request {
+impl ReadRequest {
     pub fn query(&self, subjects: &[Subject], model: &Arc<Model>) -> Query {
         let mut question = self.question.clone();
         // An earlier answer goes only with the picture that it was about.

@@ -4,6 +4,7 @@ use std::{fmt, path::PathBuf};
 
 use crate::{
     error::{Failure, Result},
+    ocr::Transcript,
     picture::{self, Rect, View},
     vision::{CutOff, Summary, Usage},
 };
@@ -58,6 +59,8 @@ pub struct Answer {
     pub summary: Summary,
     pub notes: Vec<Note>,
     pub completeness: Completeness,
+    /// From OCR, one for each subject. A Pi session keeps only the text.
+    pub transcripts: Vec<Transcript>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +93,9 @@ pub enum Note {
     Picture(picture::Note),
     CutOff(CutOff),
     OcrOnly,
+    OcrUnread {
+        places: usize,
+    },
     OcrStopped {
         at_y: u32,
     },
@@ -168,6 +174,13 @@ impl fmt::Display for Note {
                 "This is local OCR: text only, no description. For shapes, colours and photos, \
                  choose a vision model with /vision model in Pi, or set VISION_MODEL and \
                  VISION_BASE_URL.",
+            ),
+            Self::OcrUnread { places } => write!(
+                f,
+                "OCR could not read the text in {}, each marked [unread: x,y,width,height]. It \
+                 knows Latin, Chinese and Japanese script. Ask for that crop, or use a vision \
+                 model.",
+                crate::text::count(*places, "place")
             ),
             Self::OcrStopped { at_y } => write!(
                 f,

@@ -14,7 +14,7 @@ use super::{
     chain::{Backend, Model},
     copies,
     engine::SharedOutcome,
-    request::Request,
+    request::ReadRequest,
     result::{Answer, Note, Provenance, Reading, Subject},
 };
 use crate::{
@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub(super) struct Walk<'a> {
-    request: &'a Request,
+    request: &'a ReadRequest,
     views: &'a [View],
     subjects: Vec<Subject>,
     /// Its provenance, notes and usage are written as they become known.
@@ -43,7 +43,7 @@ enum Miss {
 
 impl<'a> Walk<'a> {
     pub fn new(
-        request: &'a Request,
+        request: &'a ReadRequest,
         views: &'a [View],
         subjects: Vec<Subject>,
         reading: &'a mut Reading,
@@ -57,7 +57,7 @@ impl<'a> Walk<'a> {
     }
 
     pub async fn until_answered(mut self) -> Result<Answer> {
-        let Request { chain, context, .. } = self.request;
+        let ReadRequest { chain, context, .. } = self.request;
         for (place, model) in chain.models.iter().enumerate() {
             let has_successor = place + 1 < chain.models.len();
             match self.try_model(model, has_successor).await {
@@ -71,7 +71,7 @@ impl<'a> Walk<'a> {
         }
         if chain.ocr_as_last_resort
             && ocr::has_weights(&context.config.ocr)
-            && let Ok(answer) = self.try_model(&Model::last_resort().into(), false).await
+            && let Ok(answer) = self.try_model(&Model::ocr().into(), false).await
         {
             return Ok(answer);
         }
@@ -112,7 +112,7 @@ impl<'a> Walk<'a> {
     }
 
     async fn reuse(&mut self, query: &Query) -> Option<Answer> {
-        let Request { cache, reuse, .. } = self.request;
+        let ReadRequest { cache, reuse, .. } = self.request;
         if *reuse == Reuse::Nothing {
             return None;
         }

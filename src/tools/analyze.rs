@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::{Conversation, Definition, Output, Toolbox, arguments::one_or_many};
 use crate::{
-    config::Language,
+    config::{LOCAL_OCR, Language},
     error::{Code, Result, run_blocking},
     library::LibraryCache,
     picture::{MAX_UPLOADS_PER_REQUEST, Rect},
@@ -39,15 +39,20 @@ pub(super) struct Arguments {
     crop: Option<String>,
     #[serde(default)]
     compare: bool,
+    /// Exact text, read locally
+    #[serde(default)]
+    ocr: bool,
 }
 
 #[derive(Default)]
-pub struct Request {
+pub struct AnalyzeRequest {
     pub inputs: Vec<Input>,
     pub question: String,
     pub crop: Option<Rect>,
     pub compare: bool,
     pub force: bool,
+    /// The one model to ask, in place of the configured chain.
+    pub model: Option<String>,
 }
 
 pub struct Analysis {
@@ -71,6 +76,7 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
         question,
         crop,
         compare,
+        ocr,
     } = arguments;
     let crop = crop.as_deref().map(str::parse).transpose();
     let crop = crop.map_err(|problem| Code::BadArgument.because(problem))?;
@@ -84,23 +90,25 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
             },
         );
     }
-    let request = Request {
+    let request = AnalyzeRequest {
         inputs,
         question,
         crop,
         compare,
         force: false,
+        model: ocr.then(|| LOCAL_OCR.into()),
     };
     Ok(run(toolbox, request).await?.to_output())
 }
 
-pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Analysis> {
-    let Request {
+pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis> {
+    let AnalyzeRequest {
         mut inputs,
         question,
         crop,
         compare,
         force,
+        model,
     } = request;
     let allowed = if compare {
         2..=MAX_UPLOADS_PER_REQUEST
@@ -124,7 +132,10 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Analysis> {
     question.wants_summary = toolbox.conversation.is_none();
     let language = question.language;
     let reuse = if force { Reuse::Nothing } else { Reuse::Whole };
-    let reader = Reader::new(context, question, cache(toolbox).await, reuse).await;
+    let mut reader = Reader::new(context, question, cache(toolbox).await, reuse).await;
+    if let Some(name) = model {
+        reader = reader.with_chain(context.chain().await.only_named(&name)?);
+    }
     Ok(Analysis {
         readings: reader.read_in_order(tasks).await,
         language,

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     error::{Code, Result},
     library::{
-        export::{Exported, Format, Request, already_exists, is_export},
+        export::{ExportRequest, Exported, Format, already_exists, is_export},
         search::Window,
     },
     paths::{self, PathText},
@@ -106,8 +106,8 @@ impl Arguments {
         self.fmt.unwrap_or(by_name)
     }
 
-    async fn request(&self, toolbox: &Toolbox, window: Window) -> Result<Request> {
-        Ok(Request {
+    async fn request(&self, toolbox: &Toolbox, window: Window) -> Result<ExportRequest> {
+        Ok(ExportRequest {
             filter: self.selection.filter(toolbox).await?,
             window,
             format: self.format(),
@@ -152,14 +152,13 @@ fn check_for_model(file: &Path, context: &Context) -> Result<()> {
     let is_hidden = named
         .iter()
         .any(|part| part.as_encoded_bytes().starts_with(b"."));
-    let is_data = file
-        .extension()
-        .is_some_and(|it| it == "json" || it == "csv");
     let problem = match file.exists() {
         true if !is_export(file) => {
             "exists and is not an earlier export, so a tool may not replace it"
         }
-        false if is_hidden && !is_data => "is a hidden file, which a tool may not create",
+        false if is_hidden || paths::is_inside(file, context.caller.home.folder()) => {
+            "is where programs keep their settings, so a tool may not create it"
+        }
         _ => return Ok(()),
     };
     Err(Code::PathNotAllowed.with_fix(

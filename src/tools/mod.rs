@@ -164,6 +164,7 @@ mod tests {
             "question": {"type": "string"},
             "crop": {"type": "string", "description": "x,y,width,height in pixels"},
             "compare": {"type": "boolean"},
+            "ocr": {"type": "boolean", "description": "Exact text, read locally"},
         }});
         assert_eq!(json!(super::analyze::definition().parameters), expected);
         let export = json!(super::export::definition().parameters);

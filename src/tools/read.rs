@@ -64,7 +64,7 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
     Ok(Output::success(lines.join("\n")))
 }
 
-fn request(context: &Context, arguments: Arguments) -> Result<batch::Request> {
+fn request(context: &Context, arguments: Arguments) -> Result<batch::BatchRequest> {
     let names = &arguments.paths;
     if names.is_empty() || names.iter().any(|name| name.trim().is_empty()) {
         return Err(
@@ -72,7 +72,7 @@ fn request(context: &Context, arguments: Arguments) -> Result<batch::Request> {
         );
     }
     let mut finder = Finder::new(&context.caller);
-    Ok(batch::Request {
+    Ok(batch::BatchRequest {
         paths: names
             .iter()
             .map(|name| finder.resolve(name))

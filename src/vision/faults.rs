@@ -9,7 +9,7 @@ use super::{
     protocol::{ProviderError, TokenLimit},
 };
 use crate::{
-    error::{Code, Failure},
+    error::{Blame, Code, Failure},
     net::TransportError,
     secret::{Secret, mask},
     text::one_line,
@@ -108,7 +108,10 @@ fn failure_for(meaning: Meaning, cause: String) -> Failure {
             cause,
             "Lower maxImageEdge, ask for a crop, or give the server a longer context.",
         ),
-        Meaning::Other => Code::HttpError.because(cause),
+        Meaning::Other => Failure {
+            blame: Blame::Unclear,
+            ..Code::HttpError.because(cause)
+        },
     }
 }
 

@@ -26,7 +26,7 @@ impl Health {
         let mut streaks = self.0.lock();
         match failure {
             None => drop(streaks.remove(model)),
-            Some(failure) if failure.blame == Blame::Picture => {}
+            Some(failure) if failure.blame != Blame::Circumstances => {}
             Some(failure) => {
                 let earlier = streaks.get(model).map_or(0, |streak| streak.failures);
                 let streak = Streak {
@@ -66,6 +66,10 @@ mod tests {
         let health = Health::default();
         let fail = |failure: Failure| (0..3).for_each(|_| health.record("m", Some(&failure)));
         fail(Code::HttpError.because("Flagged").blaming_the_picture());
+        fail(Failure {
+            blame: Blame::Unclear,
+            ..Code::HttpError.because("HTTP 400")
+        });
         assert_eq!(health.reason_to_skip("m"), None);
         fail(Code::Auth.because("No"));
         assert_eq!(health.reason_to_skip("m").unwrap().code, Code::Auth);

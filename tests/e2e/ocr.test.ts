@@ -1,9 +1,9 @@
-// The embedded OCR and the download of its weights.
+// The embedded OCR, on the built binary and the real weights.
 import assert from "node:assert/strict";
 import fs from "node:fs";
-import { basename, join } from "node:path";
+
 import { test } from "node:test";
-import { HANG } from "./support/models.ts";
+
 import { attachment, png, stripes } from "./support/png.ts";
 import { fixture, OCR_WEIGHTS, SAMPLE, until, World } from "./support/world.ts";
 
@@ -19,7 +19,7 @@ test("compiler output keeps its bars, arrows, carets and indentation", async (t)
 });
 
 test("panes are read in turn, and tables by row, in three scripts", async (t) => {
-  const { text } = await (await World.create(t, LOCAL)).describe([fixture("panes.png")]);
+  const { text } = await (await World.create(t, LOCAL)).describe([fixture("ocr/panes.png")]);
   assert.match(text, /Cargo\.toml\s+README\.md\s+config\.json\s+server\.log\s+Service/);
   assert.match(text, /gateway +8080 +运行正常\n\s*billing +9412 +接続できません/);
 });
@@ -30,22 +30,81 @@ test("a picture with no text says so", async (t) => {
   assert.match(`${text} ${notes}`, /no text.*text only.*\/vision model/);
 });
 
-test("weights are fetched once, without a key, through redirects, and only if they are the pinned bytes", async (t) => {
-  const world = await World.create(t, { model: "local/ocr" });
-  const failure = async () => (await world.describe([SAMPLE])).error.message;
-  world.models.visionScript.push({ status: 404 }, { status: 200, body: "tampered" });
-  assert.match(await failure(), /could not be downloaded.*404.*ocrModelDir/);
-  assert.match(await failure(), /SHA-256.*ocrModelDir/);
-  assert.ok(!fs.existsSync(world.state("models")));
+const squeezed = (text) => text.split("\n").map((line) => line.trim().replace(/ +/g, " "));
 
-  world.models.usualAnswer = ({ url }, response) =>
-    url.startsWith("/cdn/")
-      ? (response.end(fs.readFileSync(join(OCR_WEIGHTS, basename(url)))), HANG())
-      : { status: 302, headers: { location: `/cdn/${basename(url)}` } };
-  for (const force of [[], ["--force"]])
-    assert.match((await world.describe([SAMPLE, ...force])).text, /E0382/);
-  assert.equal(world.models.vision.length, 6);
-  assert.ok(world.models.vision.every(({ headers }) => !headers.authorization));
+test("signs, diff markers and look-alikes are read as drawn, also on a 4K screen", async (t) => {
+  const world = await World.create(t, LOCAL);
+  const code = [
+    "margin: 0px 0ms GPU0 ttyS0",
+    "xmlns vulns lnprob bert-l2048",
+    "z = z * z + c",
+    "if (a) {",
+    "x = [",
+    "1,",
+    "]",
+    "} else {",
+    "- removed(__init__)",
+    '+ added("logging.py")',
+    "<br",
+    "/>",
+    "}",
+  ];
+  for (const name of ["signs", "4k"]) {
+    const { text } = await world.describe([fixture(`ocr/${name}.png`)]);
+    assert.deepEqual(squeezed(text).slice(0, code.length), code);
+    assert.match(text, /三カ所のエラー.*\n0px xmlns vulns Install/);
+    assert.match(text, /api +- +up\n *cache +6379 +-$/);
+  }
+});
+
+test("a tilted or turned page is read, with boxes in the picture as it is", async (t) => {
+  const world = await World.create(t, LOCAL);
+  for (const degrees of [2, -8, 90, 180]) {
+    const { text, lines, size } = await world.describe([fixture(`ocr/turned${degrees}.png`)]);
+    assert.match(text, /first column begins with these words.*\n *runs on for a while/);
+    const [x, y] = lines[0].words[0].box;
+    const corner = [x > size[0] / 2, y > size[1] / 2];
+    assert.deepEqual(corner, [degrees >= 90, degrees === 180], `${degrees}`);
+  }
+});
+
+test("columns, an axis label and vertical Chinese come in reading order", async (t) => {
+  const world = await World.create(t, LOCAL);
+  const read = async (name) => (await world.describe([fixture(`ocr/${name}.png`)])).text;
+  assert.match(await read("columns"), /grows tired of it\.\s+Then the second column/);
+  assert.match(await read("chart"), /Requests per second/);
+  assert.match(await read("vertical"), /数据库连接失败请检查网络\s+服务器没有响应稍后再试/);
+});
+
+test("a script that the model lacks is marked in place, with a box that crops it", async (t) => {
+  const world = await World.create(t, LOCAL);
+  const picture = fixture("ocr/scripts.png");
+  const { text, unread, notes } = await world.describe([picture]);
+  const lines = squeezed(text);
+  assert.equal(lines[0], "Connection report");
+  for (const line of lines.slice(1, 7)) assert.match(line, /\[unread: \d+,\d+,\d+,\d+\]/);
+  assert.equal(lines[7], "Verbindung für Größe fehlgeschlagen, déjà connecté");
+  assert.equal(unread.length, text.match(/\[unread/g).length);
+  assert.match(notes.join(), /could not read.*vision model/);
+
+  const cropped = await world.describe([picture, "--crop", unread[0].join()]);
+  assert.match(cropped.text, /\[unread/);
+  assert.doesNotMatch(cropped.text, /no text/);
+});
+
+test("with a vision model, local text is one option away, and serves every question", async (t) => {
+  const world = await World.create(t, { ocrModelDir: OCR_WEIGHTS });
+  const first = await world.describe([SAMPLE, "--model", "local/ocr"]);
+  const again = await world.describe([SAMPLE, "--model", "local/ocr", "-q", "Which line?"]);
+  assert.deepEqual([again.cached, again.lines], [true, first.lines]);
+  assert.ok(first.lines[0].words[0].confidence > 0.5);
+
+  const pi = await world.pi("1.11");
+  world.write("a.png", fs.readFileSync(SAMPLE));
+  world.models.mainScript.push(["vision_analyze", { paths: ["a.png"], ocr: true }]);
+  await pi.ask("Go on.");
+  assert.match(world.models.main.at(-1).text, /Model: local\/ocr[^]*E0382/);
+  assert.equal(world.models.vision.length, 0);
 });
 
 test("one session's long OCR holds up neither another's upload nor its OCR", async (t) => {

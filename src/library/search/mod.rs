@@ -56,6 +56,8 @@ impl Library {
 
     /// The oldest answer about the whole picture from the user's main model, or the nearest to it.
     pub async fn best_answer(&self, sha256: &str) -> Result<Option<Id>> {
+        // From worst to least bad: a crop or a comparison, a retired row, a row whose subjects are
+        // unknown, OCR, a fallback's answer.
         let sql = Sql::new("SELECT id FROM results WHERE id IN (")
             .append(&filter::ids_about(sha256))
             .then(

@@ -5,15 +5,12 @@
 //! whereas an upload cannot be taken back.
 
 mod line;
+mod output;
 
 use std::ops::Range;
 
-use line::Evidence;
+use output::Paragraph;
 
-const LIKELY_LINES_OF_A_PASTE: usize = 3;
-/// Nobody types more names than this in a list, or drops more files than that.
-const MAX_TYPED_NAMES: usize = 12;
-const MAX_DROPPED_FILES: usize = 40;
 const MAX_TYPED_MARKDOWN_IMAGES: usize = 8;
 const DIFF_LINE_STARTS: [&str; 14] = [
     " ",
@@ -111,9 +108,7 @@ fn mark_fences(mut lines: &mut [Line]) {
             return mark(&mut lines[start + 1..], PASTED);
         };
         // People also fence a single name, to set it off.
-        let is_one_name = length == 1
-            && line::names_image(inside[0].text)
-            && line::evidence(inside[0].text) == Evidence::None;
+        let is_one_name = length == 1 && line::is_one_name(inside[0].text);
         if !is_one_name {
             mark(&mut lines[start + 1..=start + length], DELIMITED);
         }
@@ -121,17 +116,24 @@ fn mark_fences(mut lines: &mut [Line]) {
     }
 }
 
-/// Words may stand before it, as in "here is the log: ```".
 fn opening_fence(line: &str) -> Option<&str> {
-    let from_fence = &line[line.find("```").or_else(|| line.find("~~~"))?..];
+    let line = line.trim_start();
+    // Words may stand before backticks, as in "here is the log: ```". Tildes there are a flourish.
+    let start = if line.starts_with("~~~") {
+        0
+    } else {
+        line.find("```")?
+    };
+    let from_fence = &line[start..];
     let mark = from_fence.chars().next()?;
     let language = from_fence.trim_start_matches(mark);
-    let is_opening = !language.contains(mark) && !language.trim().contains(' ');
+    let is_opening = !language.contains(mark) && (start == 0 || !language.trim().contains(' '));
     is_opening.then(|| &from_fence[..from_fence.len() - language.len()])
 }
 
 fn mark_diffs(lines: &mut [Line]) {
     let mut is_in_diff = false;
+    let mut left_in_hunk = 0;
     for index in 0..lines.len() {
         let text = lines[index].text;
         let next = lines.get(index + 1).map_or("", |line| line.text);
@@ -139,127 +141,98 @@ fn mark_diffs(lines: &mut [Line]) {
             || text.starts_with("@@ -")
             || (text.starts_with("--- ") && next.starts_with("+++ "));
         // An empty line of context has often lost its space.
-        let judged = if text.is_empty() && !next.starts_with("- ") {
+        let is_users_next =
+            left_in_hunk == 0 && (line::is_addressed(next) || next.starts_with("- "));
+        let judged = if text.is_empty() && !is_users_next {
             next
         } else {
             text
         };
-        is_in_diff =
-            starts_diff || (is_in_diff && DIFF_LINE_STARTS.iter().any(|it| judged.starts_with(it)));
+        let continues = DIFF_LINE_STARTS.iter().any(|it| judged.starts_with(it));
+        is_in_diff = starts_diff || (is_in_diff && continues);
         if is_in_diff {
             mark(&mut lines[index..=index], DELIMITED);
         }
+        left_in_hunk = match new_lines_of_hunk(text) {
+            Some(count) => count,
+            None => left_in_hunk.saturating_sub(usize::from(!text.starts_with('-'))),
+        };
     }
+}
+
+/// The 4 of `@@ -1,3 +1,4 @@`.
+fn new_lines_of_hunk(header: &str) -> Option<usize> {
+    let range = header.strip_prefix("@@ -")?.split(' ').nth(1)?;
+    range
+        .split_once(',')
+        .map_or(Some(1), |(_, count)| count.parse().ok())
 }
 
 /// A pasted README, as against a request that the user has written in Markdown.
 fn mark_document(lines: &mut [Line]) {
-    let own = lines
-        .iter()
-        .enumerate()
-        .filter(|(_, line)| line.author == Author::User);
-    let headings: Vec<usize> = own
-        .clone()
-        .filter(|(_, it)| is_heading(it.text))
-        .map(|(at, _)| at)
-        .collect();
-    let images: Vec<usize> = own
-        .flat_map(|(at, it)| it.text.matches("![").map(move |_| at))
-        .collect();
-    let has_title_after_words = headings
-        .first()
-        .is_some_and(|&at| at > 0 && lines[at].text.starts_with("# "));
-    let is_document = match headings.len() {
-        0 => images.len() > MAX_TYPED_MARKDOWN_IMAGES,
-        1 => has_title_after_words || images.len() > 2,
-        _ => has_title_after_words || !images.is_empty(),
-    };
-    let places = headings.iter().chain(&images).copied();
-    let Some((first, last)) = places
-        .clone()
-        .min()
-        .zip(places.max())
-        .filter(|_| is_document)
-    else {
-        return;
-    };
-    let rest = &lines[last + 1..];
-    let tail = rest
-        .iter()
-        .position(|it| line::is_addressed(it.text))
-        .unwrap_or(rest.len());
-    mark(&mut lines[first..=last + tail], PASTED);
-}
-
-fn is_heading(line: &str) -> bool {
-    line.starts_with('#') && line.trim_start_matches('#').starts_with(' ')
-}
-
-/// Logs, listings and code with nothing around them, paragraph by paragraph.
-fn mark_output(lines: &mut [Line]) {
-    let text_end = lines
-        .iter()
-        .rfind(|line| !line.text.is_empty())
-        .map_or(0, |it| it.span.end);
-    let mut follows_paste = false;
-    for paragraph in lines.split_mut(|line| line.text.is_empty() || line.author != Author::User) {
-        let Some(last) = paragraph.last() else {
-            continue;
-        };
-        let ends_message = last.span.end == text_end;
-        let output = output_in(paragraph, follows_paste, ends_message);
-        follows_paste = output
-            .as_ref()
-            .is_some_and(|output| output.end == paragraph.len());
-        mark(&mut paragraph[output.unwrap_or_default()], PASTED);
-    }
-}
-
-/// The lines of a paragraph that are pasted. Those before and after them are the user's.
-fn output_in(lines: &[Line], follows_paste: bool, ends_message: bool) -> Option<Range<usize>> {
-    let mut evidence: Vec<Evidence> = lines.iter().map(|it| line::evidence(it.text)).collect();
-    if is_listing(lines) {
-        for (line, evidence) in lines.iter().zip(&mut evidence) {
-            if line::names_image(line.text) && !line::is_addressed(line.text) {
-                *evidence = Evidence::Opener;
-            }
+    let mut outline = Outline::default();
+    for (index, line) in lines.iter().enumerate() {
+        if line.author == Author::User {
+            outline.add(index, line.text);
         }
     }
-    let likely = evidence
-        .iter()
-        .filter(|it| **it == Evidence::Likely)
-        .count();
-    let is_enough =
-        likely >= LIKELY_LINES_OF_A_PASTE || (follows_paste && likely > 0 && lines.len() > 1);
-    if !is_enough && evidence.iter().all(|it| *it < Evidence::Certain) {
-        return None;
-    }
-    let first = evidence.iter().position(|it| *it != Evidence::None)?;
-    let last = evidence.iter().rposition(|it| *it != Evidence::None)?;
-
-    let introduction = lines[..first]
-        .iter()
-        .rposition(|it| line::is_addressed(it.text));
-    let rest = &lines[last + 1..];
-    let is_dropped_file = ends_message
-        && evidence[last] != Evidence::Opener
-        && rest
-            .first()
-            .is_some_and(|it| line::is_absolute_path(it.text));
-    let tail = if is_dropped_file {
-        0
-    } else {
-        rest.iter()
-            .position(|it| line::is_addressed(it.text))
-            .unwrap_or(rest.len())
+    let Some(span) = outline.span.clone().filter(|_| outline.is_of_a_document()) else {
+        return;
     };
-    Some(introduction.map_or(0, |at| at + 1)..last + 1 + tail)
+    let after = lines[span.end..]
+        .iter()
+        .take_while(|it| !line::is_addressed(it.text));
+    let end = span.end + after.count();
+    mark(&mut lines[span.start..end], PASTED);
 }
 
-fn is_listing(lines: &[Line]) -> bool {
-    let names = lines.iter().filter(|it| line::names_image(it.text));
-    let relative = names.clone().filter(|it| !line::is_absolute_path(it.text));
-    relative.count() > MAX_TYPED_NAMES || names.count() > MAX_DROPPED_FILES
+/// The headings and images of a Markdown text.
+#[derive(Default)]
+struct Outline {
+    headings: usize,
+    images: usize,
+    /// The first line that is a top-level heading.
+    title: Option<usize>,
+    /// The lines from the first of them to the last.
+    span: Option<Range<usize>>,
+}
+
+impl Outline {
+    fn add(&mut self, index: usize, line: &str) {
+        let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+        let images = line.matches("![").count();
+        if !is_heading && images == 0 {
+            return;
+        }
+        self.headings += usize::from(is_heading);
+        self.images += images;
+        if line.starts_with("# ") {
+            self.title.get_or_insert(index);
+        }
+        self.span.get_or_insert(index..index).end = index + 1;
+    }
+
+    fn is_of_a_document(&self) -> bool {
+        let most_images_of_a_request = match self.title {
+            // Words that introduce it come first.
+            Some(1..) => 0,
+            Some(0) => 1,
+            None if self.headings > 0 => 2,
+            None => MAX_TYPED_MARKDOWN_IMAGES,
+        };
+        self.images > most_images_of_a_request
+    }
+}
+
+fn mark_output(lines: &mut [Line]) {
+    let mut follows_paste = false;
+    let paragraphs = lines.split_mut(|line| line.text.is_empty() || line.author != Author::User);
+    for lines in paragraphs.filter(|lines| !lines.is_empty()) {
+        let paragraph = Paragraph::new(lines.iter().map(|line| line.text).collect());
+        let pasted = paragraph.pasted_lines(follows_paste).unwrap_or_default();
+        follows_paste = pasted.end == lines.len();
+        mark(&mut lines[pasted], PASTED);
+    }
 }
 
 #[cfg(test)]

@@ -30,12 +30,27 @@ fn materials() -> Vec<String> {
         "<div class=\"a\">\n  <img src=\"pasted.png\">\n</div>",
         "{\n  \"icon\": \"pasted.png\"\n}",
         "import logo from './pasted.png';",
+        "```js title=\"a.js\"\nload(pasted.png)\n```",
+        "```\nsent /home/u/pasted.png\n```",
+        "$ ./backup.sh\nPlease enter the password: hunter2\ncopy /home/u/pasted.png",
+        "make: Entering directory\nThis is a dry run\ncopy /home/u/pasted.png",
+        "a.png  pasted.png  c.png\nd.png  pasted.png",
+        "120K\t/home/u/pasted.png",
+        "d41d8cd98f00b204e9800998ecf8427e  pasted.png",
+        "INFO:root:sent /home/u/pasted.png",
+        "time=10 level=info file=/home/u/pasted.png",
+        "web-1  | stored /home/u/pasted.png",
+        "upload: ./pasted.png to s3://b/pasted.png",
+        "site:\n  name: a\n  logo: pasted.png",
+        "image = Image.open(\"pasted.png\")\nimage.save(\"b/pasted.png\")",
+        "# Tool\n\n![](pasted.png)\n\n![](pasted.png)",
         "Cargo.toml\ndocs/\npasted.png\nREADME.md",
         "Copied a/pasted.png\nCopied b/pasted.png\nCopied c/pasted.png",
         "# Tool\n\n![logo](pasted.png)\n\nThe logo is pasted.png.\n\n## Use\n\n![](pasted.png)",
     ];
     let repeated = [
         "scans/pasted.png\n".repeat(30),
+        "/home/u/pasted.png\n".repeat(30),
         "![](pasted.png)\n\n".repeat(60),
     ];
     written
@@ -66,6 +81,15 @@ fn the_users_own_names_stand_beside_any_material() {
     check("12:00:01 started\n12:00:02 GET /pasted.png 200\n/tmp/own.png");
     check("12:00:01 sent pasted.png\n\nMira own.png\n\n12:00:02 sent pasted.png");
     check("```\nlog pasted.png\nmore\n```\nown.png");
+    for own in [
+        "The login page crashes, screenshot own.png",
+        "登录页面崩溃了，截图 own.png",
+        "/tmp/own.png",
+    ] {
+        check(&format!("{own}\n2026-01-02 10:00:01 ERROR pasted.png"));
+        check(&format!("{own}\n$ npm test\nFAIL pasted.png"));
+    }
+    check("@@ -1 +1 @@\n-pasted.png\n+pasted.png\n\n-> see own.png");
 }
 
 #[test]
@@ -83,6 +107,11 @@ fn what_people_type_is_no_paste() {
         "See ```own.png``` now\nown.png",
         "src/main.rs:27: why does own.png differ?",
         "Files:\nsrc/a.tsx\nown.png",
+        "帮我看看~~~\nown.png 里是什么",
+        "## Bug\nIt breaks ![](own.png)\n\n## Expected\nNo break",
+        "Please do the following.\n\n# Task\nImplement the page in own.png",
+        "src/App.tsx:42: the button should match own.png",
+        "On branch main the header looks like own.png",
     ];
     typed.into_iter().for_each(check);
 }

@@ -49,7 +49,7 @@ fn is_marker(glyphs: &[Glyph], name: &str) -> bool {
     let mut rest = glyphs[1..]
         .iter()
         .map(|glyph| glyph.shape)
-        .filter(|&shape| shape != ' ');
+        .filter(|shape| shape.is_ascii_graphic() || shape.is_alphabetic());
     let opens_comment = rest.next().is_some_and(|shape| matches!(shape, '!' | '-'));
     opens_comment
         && rest

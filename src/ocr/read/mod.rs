@@ -1,0 +1,201 @@
+//! Reads strips of clean ink: each distinct glyph by the recogniser until it is settled, and each
+//! doubtful word twice.
+
+mod align;
+mod atlas;
+mod case;
+mod compose;
+mod evidence;
+mod verdict;
+mod word;
+mod zeros;
+
+use std::ops::Range;
+
+use atlas::Atlas;
+use compose::{Setting, read_words};
+use rayon::prelude::*;
+use word::{Piece, WordReading};
+use zeros::Ring;
+
+use super::{
+    line::{Gap, Strip},
+    network::Job,
+    placed::Placed,
+    recognize::Recognizer,
+};
+use crate::error::Result;
+
+/// Cells keep letters apart, so they bear more narrowing.
+const FIRST_READING_ON_GRID: Setting = Setting {
+    cap_px: 31.0,
+    narrowing: 0.62,
+};
+const FIRST_READING: Setting = Setting {
+    cap_px: 29.0,
+    narrowing: 0.76,
+};
+const SECOND_READING: Setting = Setting {
+    cap_px: 31.0,
+    narrowing: 0.95,
+};
+const SURE_ENOUGH: f32 = 0.9;
+const MAX_CONTEXT_GLYPHS: usize = 8;
+/// What one round teaches saves work in the next. The number is fixed, so that a picture reads the
+/// same on any machine.
+const STRIPS_PER_ROUND: usize = 8;
+
+struct Line<'a> {
+    strip: &'a Strip,
+    /// For each glyph, its number in the atlas.
+    forms: Vec<usize>,
+    /// Stretches of glyphs with no certain space in them.
+    words: Vec<Range<usize>>,
+    readings: Vec<Outcome>,
+}
+
+struct Outcome {
+    reading: WordReading,
+    /// The recogniser gave it, so it is news to the atlas.
+    is_fresh: bool,
+}
+
+/// The words of each strip. If time runs out, of the first strips only.
+pub(super) fn read_strips(
+    strips: &[&Strip],
+    recognizer: &Recognizer,
+    job: &Job,
+) -> Result<Vec<Vec<Placed>>> {
+    let mut atlas = Atlas::default();
+    let mut lines: Vec<Line> = strips
+        .iter()
+        .map(|strip| Line::new(strip, &mut atlas))
+        .collect();
+    let mut finished = 0;
+    for round in lines.chunks_mut(STRIPS_PER_ROUND) {
+        if job.should_stop() {
+            break;
+        }
+        round
+            .iter_mut()
+            .par_bridge()
+            .try_for_each(|line| line.read(&atlas, recognizer, job))?;
+        for line in &*round {
+            let fresh = line.readings.iter().filter(|outcome| outcome.is_fresh);
+            fresh.for_each(|outcome| outcome.reading.cast_votes(&line.forms, &mut atlas));
+        }
+        finished += round.len();
+    }
+    lines.truncate(finished);
+    lines.iter_mut().for_each(|line| line.settle(&atlas));
+    zeros::settle(lines.iter_mut().flat_map(Line::rings).collect());
+    Ok(lines.into_iter().map(Line::into_words).collect())
+}
+
+impl<'a> Line<'a> {
+    fn new(strip: &'a Strip, atlas: &mut Atlas) -> Self {
+        let mut words = Vec::new();
+        let mut start = 0;
+        for word in strip
+            .glyphs
+            .chunk_by(|_, next| next.gap_before != Gap::Space)
+        {
+            words.push(start..start + word.len());
+            start += word.len();
+        }
+        let forms = strip
+            .glyphs
+            .iter()
+            .map(|glyph| atlas.identify(strip, glyph.area))
+            .collect();
+        Self {
+            strip,
+            forms,
+            words,
+            readings: Vec::new(),
+        }
+    }
+
+    fn read(&mut self, atlas: &Atlas, recognizer: &Recognizer, job: &Job) -> Result<()> {
+        for word in &self.words {
+            let known = WordReading::from_atlas(self.strip, word, &self.forms, atlas);
+            self.readings.push(Outcome {
+                is_fresh: known.is_none(),
+                reading: known.unwrap_or_default(),
+            });
+        }
+        let mut wanted: Vec<usize> = (0..self.words.len())
+            .filter(|&it| self.readings[it].is_fresh)
+            .collect();
+        let first = if self.strip.grid.is_some() {
+            FIRST_READING_ON_GRID
+        } else {
+            FIRST_READING
+        };
+        for setting in [first, SECOND_READING] {
+            let words: Vec<Range<usize>> =
+                wanted.iter().map(|&it| self.words[it].clone()).collect();
+            let read = read_words(self.strip, &words, setting, recognizer, job)?;
+            for (&index, characters) in wanted.iter().zip(read) {
+                let new = WordReading::of(self.strip, &self.words[index], &characters);
+                let old = &mut self.readings[index].reading;
+                if old.pieces.is_empty() || new.doubt() < old.doubt() {
+                    *old = new;
+                }
+            }
+            wanted.retain(|&index| self.is_doubtful(index, atlas));
+            wanted = self.with_context(&wanted);
+        }
+        Ok(())
+    }
+
+    /// A sign or two is read far better between its neighbours.
+    fn with_context(&self, words: &[usize]) -> Vec<usize> {
+        let mut all = Vec::new();
+        for &index in words {
+            let reach = usize::from(self.words[index].len() <= 2);
+            let around = index.saturating_sub(reach)..self.words.len().min(index + reach + 1);
+            all.extend(
+                around.filter(|&it| it == index || self.words[it].len() <= MAX_CONTEXT_GLYPHS),
+            );
+        }
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    fn is_doubtful(&self, word: usize, atlas: &Atlas) -> bool {
+        let mut reading = self.readings[word].reading.clone();
+        reading.follow_majority(self.strip, &self.forms, atlas);
+        reading.misfits() > 0
+            || reading.chance() < SURE_ENOUGH
+            || (reading.has_cjk() && reading.chance() < 0.99)
+    }
+
+    fn pieces(&mut self) -> impl Iterator<Item = &mut Piece> {
+        self.readings
+            .iter_mut()
+            .flat_map(|it| &mut it.reading.pieces)
+    }
+
+    fn settle(&mut self, atlas: &Atlas) {
+        for outcome in &mut self.readings {
+            outcome
+                .reading
+                .follow_majority(self.strip, &self.forms, atlas);
+        }
+        let strip = self.strip;
+        case::settle(&mut self.pieces().collect::<Vec<_>>(), strip);
+    }
+
+    fn rings(&mut self) -> impl Iterator<Item = Ring<'_>> {
+        let strip = self.strip;
+        self.pieces()
+            .filter_map(move |piece| Ring::of(piece, strip))
+    }
+
+    fn into_words(self) -> Vec<Placed> {
+        let readings: Vec<WordReading> = self.readings.into_iter().map(|it| it.reading).collect();
+        verdict::words_of(self.strip, &readings)
+    }
+}

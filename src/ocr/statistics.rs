@@ -1,0 +1,14 @@
+//! Typical values that a few outliers do not move.
+
+pub(super) fn median<T: Copy + PartialOrd>(values: impl IntoIterator<Item = T>) -> Option<T> {
+    percentile(values, 50)
+}
+
+pub(super) fn percentile<T: Copy + PartialOrd>(
+    values: impl IntoIterator<Item = T>,
+    percent: usize,
+) -> Option<T> {
+    let mut values: Vec<T> = values.into_iter().collect();
+    values.sort_unstable_by(|a, b| a.partial_cmp(b).expect("no value is NaN"));
+    values.get(values.len() * percent / 100).copied()
+}
