@@ -34,7 +34,7 @@ pub struct Word {
     pub spaces_before: usize,
 }
 
-/// Below this, a word is wrong about as often as it is right.
+/// Low, so that a mark is rare enough to be heeded.
 const DOUBTFUL_BELOW: f32 = 0.6;
 
 impl Transcript {

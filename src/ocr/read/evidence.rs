@@ -91,7 +91,7 @@ impl Evidence<'_> {
             '0'..='9' if is_cell => is_tall && !descends,
             'I' | 'l' | 'i' | 'P' | 'Y' if self.drop() > 0.18 => false,
             ',' | ';' => self.drop() > 0.0 || self.strip.cap < 10.0,
-            '.' | ':' => self.drop() < 0.15,
+
             _ if is_cell && !c.is_ascii() => c.is_alphabetic() && !is_cjk(c),
             _ => true,
         }

@@ -40,6 +40,8 @@ const SECOND_READING: Setting = Setting {
     narrowing: 0.95,
 };
 const SURE_ENOUGH: f32 = 0.9;
+/// How much less doubt a second reading must leave, to replace the first.
+const CLEARLY_BETTER: f32 = 0.2;
 const MAX_CONTEXT_GLYPHS: usize = 8;
 /// What one round teaches saves work in the next. The number is fixed, so that a picture reads the
 /// same on any machine.
@@ -139,11 +141,11 @@ impl<'a> Line<'a> {
             for (&index, characters) in wanted.iter().zip(read) {
                 let new = WordReading::of(self.strip, &self.words[index], &characters);
                 let old = &mut self.readings[index].reading;
-                if old.pieces.is_empty() || new.doubt() < old.doubt() {
+                if old.pieces.is_empty() || new.doubt() + CLEARLY_BETTER < old.doubt() {
                     *old = new;
                 }
             }
-            wanted.retain(|&index| self.is_doubtful(index, atlas));
+            wanted.retain(|&index| !self.is_icon(index) && self.is_doubtful(index, atlas));
             wanted = self.with_context(&wanted);
         }
         Ok(())
@@ -162,6 +164,16 @@ impl<'a> Line<'a> {
         all.sort_unstable();
         all.dedup();
         all
+    }
+
+    /// Asked often enough, the recogniser sees a letter in any square shape.
+    fn is_icon(&self, word: usize) -> bool {
+        let [piece] = &self.readings[word].reading.pieces[..] else {
+            return false;
+        };
+        let is_square = piece.area.width as f32 >= self.strip.cap * 0.85
+            && piece.area.width <= piece.area.height * 2;
+        is_square && piece.text.chars().count() <= 1 && piece.chance < 0.5
     }
 
     fn is_doubtful(&self, word: usize, atlas: &Atlas) -> bool {
