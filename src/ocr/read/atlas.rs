@@ -32,7 +32,7 @@ struct Outline {
 struct Form {
     pixels: Vec<u8>,
     votes: Vec<Votes>,
-    /// A plain stem, which is `I` and `l` alike in many fonts.
+    /// A plain stem, which is `I` and `l` alike in many proportional fonts.
     is_ambiguous: bool,
 }
 
@@ -62,7 +62,7 @@ impl Atlas {
         {
             return twin;
         }
-        let is_ambiguous = strip.is_plain_stem(area);
+        let is_ambiguous = strip.grid.is_none() && strip.is_plain_stem(area);
         alike.push(self.forms.len());
         self.forms.push(Form {
             pixels,

@@ -37,9 +37,11 @@ const FIRST_READING: Setting = Setting {
 };
 const SECOND_READING: Setting = Setting {
     cap_px: 31.0,
-    narrowing: 0.95,
+    narrowing: 0.9,
 };
-const SURE_ENOUGH: f32 = 0.9;
+const SURE_ENOUGH: f32 = 0.75;
+/// Known glyphs that are shown on each side of an unknown one.
+const CONTEXT_CELLS: usize = 2;
 /// How much less doubt a second reading must leave, to replace the first.
 const CLEARLY_BETTER: f32 = 0.2;
 const MAX_CONTEXT_GLYPHS: usize = 8;
@@ -58,8 +60,8 @@ struct Line<'a> {
 
 struct Outcome {
     reading: WordReading,
-    /// The recogniser gave it, so it is news to the atlas.
-    is_fresh: bool,
+    /// The glyphs that the recogniser saw, which alone are news to the atlas.
+    recognised: Range<usize>,
 }
 
 /// The words of each strip. If time runs out, of the first strips only.
@@ -83,8 +85,13 @@ pub(super) fn read_strips(
             .par_bridge()
             .try_for_each(|line| line.read(&atlas, recognizer, job))?;
         for line in &*round {
-            let fresh = line.readings.iter().filter(|outcome| outcome.is_fresh);
-            fresh.for_each(|outcome| outcome.reading.cast_votes(&line.forms, &mut atlas));
+            for Outcome {
+                reading,
+                recognised,
+            } in &line.readings
+            {
+                reading.cast_votes(recognised, &line.forms, &mut atlas);
+            }
         }
         finished += round.len();
     }
@@ -119,42 +126,87 @@ impl<'a> Line<'a> {
     }
 
     fn read(&mut self, atlas: &Atlas, recognizer: &Recognizer, job: &Job) -> Result<()> {
-        for word in &self.words {
-            let known = WordReading::from_atlas(self.strip, word, &self.forms, atlas);
-            self.readings.push(Outcome {
-                is_fresh: known.is_none(),
-                reading: known.unwrap_or_default(),
-            });
-        }
-        let mut wanted: Vec<usize> = (0..self.words.len())
-            .filter(|&it| self.readings[it].is_fresh)
+        let unknown: Vec<Range<usize>> = self
+            .words
+            .iter()
+            .map(|it| self.unknown_part(it, atlas))
             .collect();
-        let first = if self.strip.grid.is_some() {
+        let wanted: Vec<Range<usize>> = unknown
+            .iter()
+            .filter(|it| !it.is_empty())
+            .cloned()
+            .collect();
+        let setting = if self.strip.grid.is_some() {
             FIRST_READING_ON_GRID
         } else {
             FIRST_READING
         };
-        for setting in [first, SECOND_READING] {
-            let words: Vec<Range<usize>> =
-                wanted.iter().map(|&it| self.words[it].clone()).collect();
-            let read = read_words(self.strip, &words, setting, recognizer, job)?;
-            for (&index, characters) in wanted.iter().zip(read) {
-                let new = WordReading::of(self.strip, &self.words[index], &characters);
-                let old = &mut self.readings[index].reading;
-                if old.pieces.is_empty() || new.doubt() + CLEARLY_BETTER < old.doubt() {
-                    *old = new;
-                }
+        let mut read = read_words(self.strip, &wanted, setting, recognizer, job)?.into_iter();
+        for (word, unknown) in self.words.iter().zip(unknown) {
+            let known =
+                |glyphs: Range<usize>| glyphs.filter_map(|it| self.known_piece(word, it, atlas));
+            let mut reading = WordReading::default();
+            if !unknown.is_empty() {
+                reading = WordReading::of(self.strip, &unknown, &read.next().unwrap_or_default());
             }
-            wanted.retain(|&index| !self.is_icon(index) && self.is_doubtful(index, atlas));
-            wanted = self.with_context(&wanted);
+            reading.pieces.splice(..0, known(word.start..unknown.start));
+            reading.pieces.extend(known(unknown.end..word.end));
+            self.readings.push(Outcome {
+                reading,
+                recognised: unknown,
+            });
+        }
+        self.read_doubtful_again(atlas, recognizer, job)
+    }
+
+    fn read_doubtful_again(
+        &mut self,
+        atlas: &Atlas,
+        recognizer: &Recognizer,
+        job: &Job,
+    ) -> Result<()> {
+        let doubtful =
+            (0..self.words.len()).filter(|&it| !self.is_icon(it) && self.is_doubtful(it, atlas));
+        let wanted = self.with_context(doubtful);
+        let words: Vec<Range<usize>> = wanted.iter().map(|&it| self.words[it].clone()).collect();
+        let read = read_words(self.strip, &words, SECOND_READING, recognizer, job)?;
+        for (index, characters) in wanted.into_iter().zip(read) {
+            let recognised = self.words[index].clone();
+            let reading = WordReading::of(self.strip, &recognised, &characters);
+            if reading.doubt() + CLEARLY_BETTER < self.readings[index].reading.doubt() {
+                self.readings[index] = Outcome {
+                    reading,
+                    recognised,
+                };
+            }
         }
         Ok(())
     }
 
+    fn known_piece(&self, word: &Range<usize>, glyph: usize, atlas: &Atlas) -> Option<Piece> {
+        let settled = atlas.settled(self.forms[glyph]);
+        Piece::known(self.strip, glyph, settled, word.len() == 1)
+    }
+
+    /// The glyphs of a word that the recogniser must see. Only on a grid can a word be cut safely.
+    fn unknown_part(&self, word: &Range<usize>, atlas: &Atlas) -> Range<usize> {
+        let mut unknown = word
+            .clone()
+            .filter(|&it| self.known_piece(word, it, atlas).is_none());
+        let Some(first) = unknown.next() else {
+            return word.end..word.end;
+        };
+        if self.strip.grid.is_none() {
+            return word.clone();
+        }
+        let last = unknown.next_back().unwrap_or(first);
+        first.saturating_sub(CONTEXT_CELLS).max(word.start)..word.end.min(last + 1 + CONTEXT_CELLS)
+    }
+
     /// A sign or two is read far better between its neighbours.
-    fn with_context(&self, words: &[usize]) -> Vec<usize> {
+    fn with_context(&self, words: impl Iterator<Item = usize>) -> Vec<usize> {
         let mut all = Vec::new();
-        for &index in words {
+        for index in words {
             let reach = usize::from(self.words[index].len() <= 2);
             let around = index.saturating_sub(reach)..self.words.len().min(index + reach + 1);
             all.extend(
@@ -179,9 +231,7 @@ impl<'a> Line<'a> {
     fn is_doubtful(&self, word: usize, atlas: &Atlas) -> bool {
         let mut reading = self.readings[word].reading.clone();
         reading.follow_majority(self.strip, &self.forms, atlas);
-        reading.misfits() > 0
-            || reading.chance() < SURE_ENOUGH
-            || (reading.has_cjk() && reading.chance() < 0.99)
+        reading.misfits() > 0 || reading.chance() < SURE_ENOUGH
     }
 
     fn pieces(&mut self) -> impl Iterator<Item = &mut Piece> {

@@ -111,36 +111,6 @@ impl WordReading {
         }
     }
 
-    /// Without the recogniser, if every glyph is a sign or has been settled, and no gap is unsure.
-    pub fn from_atlas(
-        strip: &Strip,
-        word: &Range<usize>,
-        forms: &[usize],
-        atlas: &Atlas,
-    ) -> Option<Self> {
-        let mut pieces = Vec::new();
-        for index in word.clone() {
-            let glyph = strip.glyphs[index];
-            let sign = strip
-                .sign(glyph.area)
-                .filter(|_| strip.grid.is_some() || word.len() == 1);
-            let is_sign = sign.is_some();
-            let text = sign.or_else(|| atlas.settled(forms[index]).map(String::from))?;
-            if glyph.gap_before == Gap::Unsure {
-                return None;
-            }
-            pieces.push(Piece {
-                glyphs: index..index + 1,
-                area: glyph.area,
-                text,
-                chance: 1.0,
-                has_space_before: false,
-                is_sign,
-            });
-        }
-        Some(Self { pieces, surplus: 0 })
-    }
-
     /// On a grid the cells are certain, so it was doubled. Elsewhere its ink may be too faint.
     fn add_surplus(&mut self, character: &Character, strip: &Strip) {
         self.surplus += 1;
@@ -176,22 +146,14 @@ impl WordReading {
         unlikeliness.sum::<f32>() + self.surplus as f32
     }
 
-    pub fn has_cjk(&self) -> bool {
-        self.pieces
-            .iter()
-            .any(|piece| piece.text.chars().any(is_cjk))
-    }
-
-    pub fn cast_votes(&self, forms: &[usize], atlas: &mut Atlas) {
+    pub fn cast_votes(&self, glyphs: &Range<usize>, forms: &[usize], atlas: &mut Atlas) {
         // Where something was missed or doubled, its neighbours may be paired wrongly.
         if self.misfits() > 0 {
             return;
         }
-        for piece in self
-            .pieces
-            .iter()
-            .filter(|it| it.glyphs.len() == 1 && it.text.is_ascii())
-        {
+        for piece in self.pieces.iter().filter(|it| {
+            it.glyphs.len() == 1 && glyphs.contains(&it.glyphs.start) && it.text.is_ascii()
+        }) {
             atlas.vote(forms[piece.glyphs.start], &piece.text, piece.chance);
         }
     }
@@ -238,6 +200,29 @@ fn is_spaced(strip: &Strip, glyph: usize, read: Option<&Character>) -> bool {
 }
 
 impl Piece {
+    /// Without the recogniser, if the glyph is a sign or has been settled, and its gap is certain.
+    pub fn known(
+        strip: &Strip,
+        index: usize,
+        settled: Option<&str>,
+        is_alone: bool,
+    ) -> Option<Self> {
+        let glyph = strip.glyphs[index];
+        let sign = strip
+            .sign(glyph.area)
+            .filter(|_| strip.grid.is_some() || is_alone);
+        let is_sign = sign.is_some();
+        let text = sign.or_else(|| settled.map(String::from))?;
+        (glyph.gap_before != Gap::Unsure).then_some(Self {
+            glyphs: index..index + 1,
+            area: glyph.area,
+            text,
+            chance: 1.0,
+            has_space_before: false,
+            is_sign,
+        })
+    }
+
     /// Ink that is too wide for its characters, or has an accent that they lack, holds a missed letter.
     fn check_for_missed_letter(&mut self, strip: &Strip) {
         let most: f32 = self.text.chars().map(|c| widths(c).1).sum();
