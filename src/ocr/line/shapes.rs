@@ -54,8 +54,6 @@ impl Strip {
                 '/'
             }
             0.9.. if shape.slant() == Some(Slant::Falling) => '\\',
-            1.08.. if is_on_grid && lift < -0.05 && shape.is_bracket_along(area.x) => '[',
-            1.08.. if is_on_grid && lift < -0.05 && shape.is_bracket_along(area.right() - 1) => ']',
             0.85..=1.15 if width <= 0.35 && lift.abs() < 0.12 && shape.has_dot_below() => '!',
             // A small asterisk is a cross too, but it floats.
             0.4..=0.92 if (-0.12..0.3).contains(&lift) && shape.is_cross() => '+',
@@ -77,6 +75,19 @@ impl Strip {
             _ => return None,
         };
         Some(sign.into())
+    }
+
+    /// The square bracket that this glyph may be. In small print, `(` and `3` look the same.
+    pub fn square_bracket(&self, area: Rect) -> Option<char> {
+        let shape = Shape {
+            ink: &self.ink,
+            area,
+        };
+        let is_tall = area.height as f32 >= self.cap * 1.08 && area.bottom() > self.baseline;
+        let sides = [(area.x, '['), (area.right() - 1, ']')];
+        let side = sides.into_iter().find(|(x, _)| shape.is_bracket_along(*x));
+        side.filter(|_| is_tall && self.grid.is_some())
+            .map(|(_, bracket)| bracket)
     }
 
     /// Upright and with no serif.

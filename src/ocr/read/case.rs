@@ -9,6 +9,8 @@ const SURELY_TALL: &str = "bdhkABDEFGHKLMNRT";
 const USUAL_RATIO: f32 = 0.73;
 
 pub(super) fn settle(pieces: &mut [&mut Piece], strip: &Strip) {
+    // Elsewhere a letter may be paired with its neighbour's ink.
+    let Some(grid) = strip.grid else { return };
     let rise = |piece: &Piece| strip.baseline as f32 - piece.area.y as f32;
     let is_one_of = |piece: &Piece, letters: &str| {
         piece.text.len() == 1 && letters.contains(&piece.text) && strip.parts_of(piece.area) <= 1
@@ -22,9 +24,7 @@ pub(super) fn settle(pieces: &mut [&mut Piece], strip: &Strip) {
         (Some(small), None) => (small, small / USUAL_RATIO),
         (None, Some(tall)) => (tall * USUAL_RATIO, tall),
         // If the row has no tall letter, `cap` is the height of these very ones.
-        (None, None) if strip.grid.is_some_and(|grid| strip.cap > grid.pitch * 1.1) => {
-            (strip.cap * USUAL_RATIO, strip.cap)
-        }
+        (None, None) if strip.cap > grid.pitch * 1.1 => (strip.cap * USUAL_RATIO, strip.cap),
         (None, None) => return,
     };
     if tall - small < 1.5 {

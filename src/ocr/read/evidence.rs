@@ -89,7 +89,7 @@ impl Evidence<'_> {
         match c {
             'I' | 'l' | '|' if is_cell && self.strip.parts_of(self.area) == 2 => false,
             '0'..='9' if is_cell => is_tall && !descends,
-            'I' | 'l' | 'i' | 'P' | 'Y' if self.drop() > 0.18 => false,
+            'I' | 'l' | 'i' if is_cell && self.drop() > 0.18 => false,
             ',' | ';' => self.drop() > 0.0 || self.strip.cap < 10.0,
 
             _ if is_cell && !c.is_ascii() => c.is_alphabetic() && !is_cjk(c),

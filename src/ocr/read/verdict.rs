@@ -141,6 +141,7 @@ impl Word<'_> {
                 }
             }
             Some(c) if !c.is_ascii() => 0.8,
+            Some(c) if c.is_ascii_punctuation() && self.strip.grid.is_some() => return false,
             Some(_) if is_square && self.strip.grid.is_none() && self.pieces.len() == 1 => 0.95,
             Some(_) => GUESS,
         };

@@ -239,7 +239,14 @@ impl Piece {
     fn apply_evidence(&mut self, strip: &Strip, read: &[Character], is_among_cjk: bool) {
         let is_cjk_stroke =
             is_among_cjk && read.iter().any(|it| is_cjk(it.char()) && it.chance() > 0.9);
-        if let Some(sign) = strip.sign(self.area).filter(|_| !is_cjk_stroke) {
+        let is_taken_for_stem = read
+            .iter()
+            .all(|it| "1lI|".contains(it.char()) || it.chance() < 0.6);
+        let bracket = strip
+            .square_bracket(self.area)
+            .filter(|_| is_taken_for_stem);
+        let sign = strip.sign(self.area).or(bracket.map(String::from));
+        if let Some(sign) = sign.filter(|_| !is_cjk_stroke) {
             self.text = sign;
             self.chance = 1.0;
             self.is_sign = true;

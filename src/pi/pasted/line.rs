@@ -159,7 +159,8 @@ fn is_cue(word: &str) -> bool {
 }
 
 fn is_among(list: &str, word: &str) -> bool {
-    word.len() <= 8 && list.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+    let may_be_listed = word.len() <= 8 && word.starts_with(|c: char| c.is_ascii_alphabetic());
+    may_be_listed && list.split(' ').any(|it| it.eq_ignore_ascii_case(word))
 }
 
 /// An image's name, and nothing more.
