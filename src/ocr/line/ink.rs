@@ -36,6 +36,7 @@ impl Ink {
             y: band.y - region.y,
             ..band
         };
+        erase_borders(&mut strength, size);
         erase_rules(&mut strength, band, size);
         normalise(&mut strength, band, size);
 
@@ -168,6 +169,23 @@ fn own_part(mark: Rect, letters: Rect, size: u32, (width, height): (u32, u32)) -
         mark.bottom()
     };
     Some(Rect::between(mark.x, top, mark.right(), bottom)).filter(|own| !own.is_empty())
+}
+
+/// Erases upright lines that run right through the row, and would take a touching letter with them.
+fn erase_borders(contrast: &mut GrayImage, size: u32) {
+    let (width, height) = contrast.dimensions();
+    if height * 10 < size * 17 {
+        return;
+    }
+    for x in 0..width {
+        let top = contrast[(x, 0)][0];
+        let is_even = [height / 8, height * 7 / 8, height - 1]
+            .map(|y| contrast[(x, y)][0].abs_diff(top) <= 6);
+        let is_unbroken = || (0..height).all(|y| contrast[(x, y)][0] >= FAINTEST_CONTRAST);
+        if is_even == [true; 3] && is_unbroken() {
+            (0..height).for_each(|y| contrast[(x, y)][0] = 0);
+        }
+    }
 }
 
 /// Erases long level strokes along the row. Underscores stay, since no letter stands on them.

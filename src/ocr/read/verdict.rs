@@ -28,7 +28,7 @@ pub(super) fn words_of(strip: &Strip, readings: &[WordReading]) -> Vec<Placed> {
     let has_cjk = words
         .iter()
         .any(|word| word.text().chars().filter(|c| is_cjk(*c)).count() > 1);
-    words.retain(|word| !word.is_icon(has_cjk));
+    words.retain(|word| word.is_missed_cell() || !word.is_icon(has_cjk));
 
     let failed: f32 = words.iter().map(Word::failed_width).sum();
     let total: f32 = words.iter().map(Word::letter_width).sum();
@@ -37,7 +37,7 @@ pub(super) fn words_of(strip: &Strip, readings: &[WordReading]) -> Vec<Placed> {
     for word in words {
         let is_lost =
             word.failed_width() * 2.0 > word.letter_width() && word.failed_width() > strip.cap;
-        let is_unread = is_lost || (is_foreign && !word.is_beyond_doubt());
+        let is_unread = is_lost || word.is_missed_cell() || (is_foreign && !word.is_beyond_doubt());
         let next = Placed {
             text: (!is_unread).then(|| word.text()),
             area: strip.in_picture(word.area()),
@@ -118,6 +118,18 @@ impl Word<'_> {
     fn failed_width(&self) -> f32 {
         let failed = self.letters().filter(|piece| piece.chance < GUESS);
         failed.map(|piece| piece.area.width as f32).sum()
+    }
+
+    /// It fills a cell of the grid as a character does, but was passed over.
+    fn is_missed_cell(&self) -> bool {
+        let Rect { width, height, .. } = self.area();
+        let fills_cell = self
+            .strip
+            .grid
+            .is_some_and(|grid| (0.45..=1.0).contains(&(width as f32 / grid.pitch)));
+        fills_cell
+            && (0.9..1.45).contains(&(height as f32 / self.strip.cap))
+            && self.text().is_empty()
     }
 
     /// One shape by itself that is no plain character.

@@ -246,7 +246,11 @@ impl Piece {
             .square_bracket(self.area)
             .filter(|_| is_taken_for_stem);
         let sign = strip.sign(self.area).or(bracket.map(String::from));
-        if let Some(sign) = sign.filter(|_| !is_cjk_stroke) {
+        let is_sure_letter = read
+            .iter()
+            .any(|it| it.char().is_ascii_alphabetic() && it.chance() > 0.9);
+        let is_overruled = is_cjk_stroke || (is_sure_letter && !is_taken_for_stem);
+        if let Some(sign) = sign.filter(|_| !is_overruled) {
             self.text = sign;
             self.chance = 1.0;
             self.is_sign = true;
