@@ -120,7 +120,7 @@ impl Word<'_> {
         failed.map(|piece| piece.area.width as f32).sum()
     }
 
-    /// It fills a cell of the grid as a character does, but was passed over.
+    /// It fills a cell of the grid as a character does, but was passed over or guessed at.
     fn is_missed_cell(&self) -> bool {
         let Rect { width, height, .. } = self.area();
         let fills_cell = self
@@ -129,7 +129,7 @@ impl Word<'_> {
             .is_some_and(|grid| (0.45..=1.0).contains(&(width as f32 / grid.pitch)));
         fills_cell
             && (0.9..1.45).contains(&(height as f32 / self.strip.cap))
-            && self.text().is_empty()
+            && self.confidence() < GUESS
     }
 
     /// One shape by itself that is no plain character.
