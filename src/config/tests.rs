@@ -183,3 +183,10 @@ fn the_home_folder_and_those_above_it_are_no_project() {
     let folders = ["/", "/home", "/home/u", "/home/u/app", "/srv"];
     assert_eq!(folders.map(is_project), [false, false, false, true, true]);
 }
+
+#[test]
+fn a_model_in_a_variable_stays_at_the_users_endpoint_after_one_of_pis_was_picked() {
+    let file = json!({"provider": "pi", "model": "mock/eye", "baseUrl": "http://localhost:1/v1"});
+    let config = load(file.to_string(), &[("VISION_MODEL", "google/gemma-3")]).unwrap();
+    assert!(matches!(config.models[0].access, Ok(Access::Direct(_))));
+}

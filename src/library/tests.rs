@@ -181,6 +181,23 @@ async fn forgetting_fails_while_a_reader_keeps_the_text_on_disk_and_succeeds_aft
         Code::Storage
     );
     other.execute_batch("COMMIT").unwrap();
+    let listed = other.query_row("SELECT count(*) FROM results", [], |row| row.get(0));
+    assert_eq!(listed, Ok(1), "its index must hold for the second try");
     assert_eq!(library.forget(Forget::Answer(1)).await, Ok(1));
     assert!(!is_on_disk(&world, "ANSWER-1"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn forgetting_a_path_reaches_what_was_read_through_a_link() {
+    let world = World::new().await;
+    world.write("real/shot.png", numbered_png(1));
+    std::os::unix::fs::symlink("real", world.caller.resolve("link")).unwrap();
+    read(&world, "link/shot.png", None).await;
+    let path = world.write("real/shot.png", numbered_png(2));
+    let library = Library::open(&world.caller.home).await.unwrap();
+    assert_eq!(
+        library.forget(Forget::File { path, sha256: None }).await,
+        Ok(1)
+    );
 }

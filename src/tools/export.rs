@@ -291,4 +291,14 @@ mod tests {
         );
         assert_eq!(fs::read_to_string(victim).unwrap(), "mine");
     }
+
+    #[tokio::test]
+    async fn a_tool_creates_no_settings_file() {
+        let world = World::new().await;
+        let may_create =
+            |file: &Path| check_for_model(&paths::real(file), &world.context()).is_ok();
+        assert!(may_create(&world.caller.resolve("out/results.json")));
+        assert!(!may_create(&world.caller.resolve(".pi/settings.json")));
+        assert!(!may_create(&world.caller.home.folder().join("auth.json")));
+    }
 }

@@ -15,6 +15,9 @@ const GUESS: f32 = 0.5;
 /// With this share of its letters missed or guessed, a row is in a script that the model lacks.
 const FOREIGN_SHARE: f32 = 0.2;
 
+/// The model has the Greek of formulas and units. From words it drops every accented letter.
+const LETTERS_OF_A_GREEK_WORD: usize = 3;
+
 struct Word<'a> {
     pieces: &'a [Piece],
     strip: &'a Strip,
@@ -32,7 +35,10 @@ pub(super) fn words_of(strip: &Strip, readings: &[WordReading]) -> Vec<Placed> {
 
     let failed: f32 = words.iter().map(Word::failed_width).sum();
     let total: f32 = words.iter().map(Word::letter_width).sum();
-    let is_foreign = failed >= strip.cap * 1.5 && failed >= total * FOREIGN_SHARE;
+    let is_greek = words
+        .iter()
+        .any(|word| word.greek_letters() >= LETTERS_OF_A_GREEK_WORD);
+    let is_foreign = is_greek || (failed >= strip.cap * 1.5 && failed >= total * FOREIGN_SHARE);
     let mut placed: Vec<Placed> = Vec::new();
     for word in words {
         let is_lost =
@@ -111,6 +117,13 @@ impl Word<'_> {
             .filter(|piece| piece.area.height as f32 >= self.strip.cap * 0.5)
     }
 
+    fn greek_letters(&self) -> usize {
+        self.text()
+            .chars()
+            .filter(|c| ('Ά'..='ώ').contains(c))
+            .count()
+    }
+
     fn letter_width(&self) -> f32 {
         self.letters().map(|piece| piece.area.width as f32).sum()
     }
@@ -168,7 +181,8 @@ impl Word<'_> {
             .iter()
             .all(|it| self.strip.parts_of(it.area) <= most_parts(&it.text));
         let is_telling = text.chars().count() >= 4 || !text.chars().any(char::is_alphabetic);
-        self.confidence() >= 0.9 && self.failed_width() == 0.0 && is_telling && has_all_marks
+        let is_sure = self.confidence() >= 0.9 && self.failed_width() == 0.0;
+        is_sure && self.greek_letters() == 0 && is_telling && has_all_marks
     }
 }
 
