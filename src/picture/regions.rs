@@ -41,6 +41,27 @@ impl Rect {
         self.y.saturating_add(self.height)
     }
 
+    /// Its width and its height are each what the two share along that axis.
+    pub fn intersection(self, other: Self) -> Self {
+        Self::between(
+            self.x.max(other.x),
+            self.y.max(other.y),
+            self.right().min(other.right()),
+            self.bottom().min(other.bottom()),
+        )
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        !self.intersection(other).is_empty()
+    }
+
+    /// From side to side. 0 if they share a column.
+    pub fn gap_to(self, other: Self) -> u32 {
+        let after = other.x.saturating_sub(self.right());
+        let before = self.x.saturating_sub(other.right());
+        after.max(before)
+    }
+
     pub fn pixel(x: u32, y: u32) -> Self {
         Self {
             x,

@@ -65,7 +65,7 @@ pub fn runs_of(mut letters: Vec<Rect>, max_gap_percent: u32) -> Vec<Row> {
         let fitting = open
             .iter_mut()
             .filter(|row| row.continues_with(letter, max_gap_percent));
-        match fitting.max_by_key(|row| (shared_height(row.area, letter), row.blobs.len())) {
+        match fitting.max_by_key(|row| (row.area.intersection(letter).height, row.blobs.len())) {
             Some(row) => row.add_letter(letter),
             None => open.push(Row {
                 area: letter,
@@ -104,13 +104,6 @@ fn merge(parts: Vec<Row>, letter_px: u32) -> Vec<Row> {
     rows
 }
 
-fn shared_height(first: Rect, second: Rect) -> u32 {
-    first
-        .bottom()
-        .min(second.bottom())
-        .saturating_sub(first.y.max(second.y))
-}
-
 impl Row {
     /// Letters that run together count for as many as would fit.
     pub fn letter_count(&self) -> u32 {
@@ -124,7 +117,7 @@ impl Row {
     fn continues_with(&self, letter: Rect, max_gap_percent: u32) -> bool {
         let gap = letter.x.saturating_sub(self.area.right());
         if gap * 100 > self.area.height.max(letter.height) * max_gap_percent
-            || shared_height(self.area, letter) == 0
+            || self.area.intersection(letter).height == 0
         {
             return false;
         }
@@ -134,7 +127,7 @@ impl Row {
             && recent.iter().any(|blob| {
                 let low = blob.height.min(letter.height);
                 let high = blob.height.max(letter.height);
-                high * 10 <= low * 17 && shared_height(*blob, letter) * 10 >= low * 7
+                high * 10 <= low * 17 && blob.intersection(letter).height * 10 >= low * 7
             })
     }
 
@@ -169,18 +162,11 @@ impl Row {
         );
     }
 
-    fn gap_to(&self, other: Rect) -> u32 {
-        other
-            .x
-            .saturating_sub(self.area.right())
-            .max(self.area.x.saturating_sub(other.right()))
-    }
-
     fn distance_to(&self, other: Rect) -> u32 {
         // An underscore hangs below its line, so what lies between two belongs to the upper one.
         let (_, y) = other.centre();
         let above = self.area.y.saturating_sub(y) * 2;
-        self.gap_to(other) / 4 + above + y.saturating_sub(self.area.bottom())
+        self.area.gap_to(other) / 4 + above + y.saturating_sub(self.area.bottom())
     }
 
     fn takes_in(&self, part: &Self, letter_px: u32) -> bool {
@@ -188,7 +174,7 @@ impl Row {
         let other = part.area.height;
         let is_speck = own * 2 < letter_px;
         let height = if is_speck { letter_px } else { own };
-        let gap = self.gap_to(part.area);
+        let gap = self.area.gap_to(part.area);
         if gap > height * 2 {
             return false;
         }
@@ -209,7 +195,7 @@ impl Row {
         // Words with no tall letter are half as high as those with brackets.
         let is_alike = (other * 10 <= own * 15 && own * 10 <= other * 16)
             || (gap * 2 <= own && other <= own * 2 && own <= letter_px * 2);
-        let shared = shared_height(self.area, part.area);
+        let shared = self.area.intersection(part.area).height;
         let is_level = shared * 10 >= own.min(other) * if gap == 0 { 5 } else { 7 };
         // A bracket, or a letter that touches the line below.
         let is_tall_letter = part.letter_count() <= 2 && other <= own * 3 && gap * 2 <= own;

@@ -88,20 +88,8 @@ fn are_panes(rows: &[Row], x: u32, pixels: &RgbImage) -> bool {
     let halves = rows
         .iter()
         .map(|row| row.split_at(row.partition_point(|word| word.area.x < x)));
-    let left = Side(
-        halves
-            .clone()
-            .map(|(left, _)| left)
-            .filter(|it| !it.is_empty())
-            .collect(),
-    );
-    let right = Side(
-        halves
-            .clone()
-            .map(|(_, right)| right)
-            .filter(|it| !it.is_empty())
-            .collect(),
-    );
+    let left = Side::of(halves.clone().map(|(left, _)| left));
+    let right = Side::of(halves.clone().map(|(_, right)| right));
     let fewer_lines = left.0.len().min(right.0.len());
     // Line numbers and markers belong to their lines.
     if fewer_lines < LEAST_LINES || left.is_gutter() || right.is_gutter() {
@@ -137,7 +125,11 @@ fn gutter_between(left: Rect, right: Rect) -> Rect {
     )
 }
 
-impl Side<'_> {
+impl<'a> Side<'a> {
+    fn of(lines: impl Iterator<Item = &'a [Placed]>) -> Self {
+        Self(lines.filter(|line| !line.is_empty()).collect())
+    }
+
     fn area(&self) -> Rect {
         let areas = self.0.iter().copied().flatten().map(|word| word.area);
         areas.reduce(Rect::union).expect("a side has lines")

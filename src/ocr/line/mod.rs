@@ -68,11 +68,7 @@ struct Guide {
 
 impl Guide {
     fn distance_to(&self, area: Rect) -> u32 {
-        let across = area
-            .x
-            .saturating_sub(self.area.right())
-            .max(self.area.x.saturating_sub(area.right()));
-        across + self.area.centre().1.abs_diff(area.centre().1) * 2
+        self.area.gap_to(area) + self.area.centre().1.abs_diff(area.centre().1) * 2
     }
 }
 

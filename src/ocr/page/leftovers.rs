@@ -13,6 +13,7 @@ use crate::{
 const LEAST_MEAN_CHANCE: f32 = 0.85;
 /// The height to which letters are shrunk for the detector.
 const DETECTED_LETTER_PX: f64 = 9.0;
+const WORDS_TO_KNOW_THE_SIZE: usize = 10;
 const REGION_CELL_PX: u32 = 64;
 const WORD_CELL_PX: u32 = 4;
 
@@ -52,12 +53,11 @@ impl Page<'_> {
         suspects: &[Rect],
         known: &[Placed],
     ) -> Result<(Vec<Placed>, Option<u32>)> {
-        let letter_px = if known.len() < 10 {
-            0
+        let scale = if known.len() < WORDS_TO_KNOW_THE_SIZE {
+            1.0
         } else {
-            self.blobs.letter_px
+            (DETECTED_LETTER_PX / f64::from(self.blobs.letter_px)).min(1.0)
         };
-        let scale = (DETECTED_LETTER_PX / f64::from(letter_px)).min(1.0);
         let mut words = Vec::new();
         for region in regions_around(suspects, self.pixels.dimensions()) {
             if self.job.should_stop() {
@@ -69,7 +69,7 @@ impl Page<'_> {
                 .into_iter()
                 .flat_map(|it| parts_left(it, known))
                 .collect();
-            parts.retain(|part| suspects.iter().any(|it| shared_pixels(*it, *part) > 0));
+            parts.retain(|part| suspects.iter().any(|it| it.overlaps(*part)));
             let read = parts.par_iter().map(|area| self.read_box(*area));
             words.extend(read.collect::<Result<Vec<_>>>()?.concat());
         }
@@ -99,21 +99,10 @@ impl Page<'_> {
     }
 }
 
-fn shared_pixels(first: Rect, second: Rect) -> u32 {
-    let shared = Rect::between(
-        first.x.max(second.x),
-        first.y.max(second.y),
-        first.right().min(second.right()),
-        first.bottom().min(second.bottom()),
-    );
-    shared.width * shared.height
-}
-
 /// The stretches of a line's box that no known word takes up.
 fn parts_left(area: Rect, known: &[Placed]) -> Vec<Rect> {
-    let is_in_line = |word: &Rect| {
-        (area.y..area.bottom()).contains(&word.centre().1) && shared_pixels(*word, area) > 0
-    };
+    let is_in_line =
+        |word: &Rect| (area.y..area.bottom()).contains(&word.centre().1) && word.overlaps(area);
     let mut taken: Vec<Rect> = known
         .iter()
         .map(|word| word.area)
@@ -143,7 +132,7 @@ fn regions_around(suspects: &[Rect], size: (u32, u32)) -> Vec<Rect> {
     let mut regions: Vec<Rect> = Vec::new();
     for mut region in cells.into_groups() {
         // Or a line in both would be read twice.
-        while let Some(other) = regions.iter().position(|it| shared_pixels(*it, region) > 0) {
+        while let Some(other) = regions.iter().position(|it| it.overlaps(region)) {
             region = region.union(regions.remove(other));
         }
         regions.push(region);
