@@ -25,9 +25,9 @@ async fn main() -> anyhow::Result<()> {
                 .await?;
             times.push(began.elapsed());
             uploaded = prepared
-                .uploads
+                .pieces
                 .iter()
-                .map(|upload| upload.bytes().len())
+                .map(|piece| piece.upload.bytes().len())
                 .sum();
         }
         times.sort();

@@ -8,17 +8,19 @@ use std::{
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
         ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-        ServerConfig, Tool,
+        ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
 };
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 use tokio::{
     io::{AsyncRead, ReadBuf, Stdin},
     sync::mpsc::{self, UnboundedReceiver},
@@ -28,18 +30,21 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     config::{Caller, Config},
     events::{Activity, Progress, Reporter, Throttle},
-    reading::{Context, Engine},
-    tools::{self, Definition, Output, ScratchLibrary, Toolbox, User},
+    reading::{Context, Engine, report::Said},
+    tools::{self, Definition, Effect, Output, ScratchLibrary, Toolbox, User},
 };
 
 /// A script may pipe in a request and close at once, so quick calls get a moment to finish.
 const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
+/// Clients give up after a minute without news.
+const HEARTBEAT: Duration = Duration::from_secs(5);
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(60);
 
 struct Server {
     engine: Arc<Engine>,
     caller: Caller,
     scratch_library: ScratchLibrary,
+    said: Mutex<Said>,
     input_closed: CancellationToken,
 }
 
@@ -54,6 +59,7 @@ pub async fn serve(caller: Caller) -> anyhow::Result<()> {
         engine: Engine::new(&caller.home),
         caller,
         scratch_library: Arc::default(),
+        said: Mutex::default(),
         input_closed: input_closed.clone(),
     };
     match server.serve((input, tokio::io::stdout())).await {
@@ -85,26 +91,44 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         mcp: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (sender, progress) = mpsc::unbounded_channel();
-        let toolbox = self.toolbox(&mcp, Reporter::new(move |step| _ = sender.send(step)));
         let arguments = request.arguments.unwrap_or_default().into();
-        let output = tokio::select! {
-            biased;
-            () = report_progress(progress, &mcp) => unreachable!("the toolbox holds the sender"),
-            output = toolbox.call(&request.name, arguments) => output,
-            () = self.lose_client() => Output::error("The client has gone.".into()),
-        };
-        let content = vec![ContentBlock::text(output.text)];
-        let result = if output.is_error {
-            CallToolResult::error(content)
-        } else {
-            CallToolResult::success(content)
-        };
-        Ok(result.into())
+        Ok(self.call(&request.name, arguments, &mcp).await?.into())
     }
 }
 
 impl Server {
+    async fn call(
+        &self,
+        name: &str,
+        arguments: Value,
+        mcp: &RequestContext<RoleServer>,
+    ) -> Result<CallToolResult, ErrorData> {
+        if !tools::definitions().iter().any(|tool| tool.name == name) {
+            return Err(ErrorData::invalid_params(
+                format!("There is no tool {name:?}"),
+                None,
+            ));
+        }
+        let (sender, progress) = mpsc::unbounded_channel();
+        let toolbox = self.toolbox(mcp, Reporter::new(move |step| _ = sender.send(step)));
+        let output = tokio::select! {
+            biased;
+            () = report_progress(progress, mcp) => unreachable!("the toolbox holds the sender"),
+            output = toolbox.call(name, arguments) => output,
+            () = self.lose_client() => Output::error("The client has gone.".into()),
+        };
+        let text = match &output.shorter {
+            Some(shorter) => self.said.lock().shorten(&output.text, shorter),
+            None => &output.text,
+        };
+        let content = vec![ContentBlock::text(text)];
+        Ok(if output.is_error {
+            CallToolResult::error(content)
+        } else {
+            CallToolResult::success(content)
+        })
+    }
+
     fn toolbox(&self, mcp: &RequestContext<RoleServer>, progress: Reporter) -> Toolbox {
         let config = Config::load_or_broken(&self.caller);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), progress);
@@ -123,32 +147,44 @@ impl Server {
 }
 
 fn to_tool(tool: Definition) -> Tool {
-    Tool::new(
-        tool.name,
-        tool.description,
-        rmcp::model::object(tool.parameters.to_value()),
-    )
+    // Each reaches only local files, and the vision model that the user chose.
+    let annotations = ToolAnnotations::new()
+        .read_only(tool.effect == Effect::None)
+        .destructive(tool.effect == Effect::WritesFiles)
+        .open_world(false);
+    let schema = rmcp::model::object(tool.parameters.to_value());
+    Tool::new(tool.name, tool.description, schema).with_annotations(annotations)
 }
 
 async fn report_progress(mut steps: UnboundedReceiver<Progress>, mcp: &RequestContext<RoleServer>) {
+    let Some(token) = mcp.meta.get_progress_token() else {
+        while steps.recv().await.is_some() {}
+        return;
+    };
     let mut throttle = Throttle::default();
+    let mut notice = ProgressNotificationParam::new(token, 0.0);
     let mut reported = f64::NEG_INFINITY;
-    while let Some(step) = steps.recv().await {
-        let Some((token, message)) = mcp.meta.get_progress_token().zip(throttle.line_for(step))
-        else {
-            continue;
-        };
-        let mut notice =
-            ProgressNotificationParam::new(token, step.done as f64).with_message(message);
-        // Progress must grow, so a download counts as part of the first picture.
-        match step.activity {
-            Activity::DownloadingOcr => notice.progress /= (step.total + 1) as f64,
-            Activity::Reading => notice.total = Some(step.total as f64),
-            Activity::ListingFiles => {}
+    loop {
+        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
+            Ok(None) => return,
+            Ok(Some(step)) => {
+                let Some(message) = throttle.line_for(step) else {
+                    continue;
+                };
+                notice.message = Some(message);
+                notice.progress = step.done as f64;
+                // Progress must grow, so a download counts as part of the first picture.
+                match step.activity {
+                    Activity::DownloadingOcr => notice.progress /= (step.total + 1) as f64,
+                    Activity::Reading => notice.total = Some(step.total as f64),
+                    Activity::ListingFiles => {}
+                }
+            }
+            Err(_) => notice.progress = reported.max(0.0) + 1e-6,
         }
         if notice.progress > reported {
             reported = notice.progress;
-            let _ = mcp.peer.notify_progress(notice).await;
+            let _ = mcp.peer.notify_progress(notice.clone()).await;
         }
     }
 }

@@ -72,6 +72,7 @@ pub enum Reply {
         headers: BTreeMap<String, String>,
         body: Value,
     },
+    Repeated(String, usize),
     EchoTokenLimit,
     OverOneMebibyte,
     HangUp,
@@ -98,6 +99,7 @@ impl Reply {
     fn to_response(&self, request: &Value) -> Response {
         let text = match self {
             Self::Text(text) => text.clone(),
+            Self::Repeated(text, times) => text.repeat(*times),
             Self::EchoTokenLimit => request["max_tokens"].to_string(),
             Self::OverOneMebibyte => "A".repeat(1 << 20),
             Self::HangUp => {

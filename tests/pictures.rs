@@ -80,7 +80,11 @@ fn opened(prepared: &Prepared) -> Vec<RgbImage> {
         assert!(!image.color().has_alpha() && image.color().bytes_per_pixel() <= 3);
         image.into_rgb8()
     };
-    prepared.uploads.iter().map(open).collect()
+    prepared
+        .pieces
+        .iter()
+        .map(|piece| open(&piece.upload))
+        .collect()
 }
 
 fn is_red(Rgb([red, green, blue]): Rgb<u8>) -> bool {
@@ -135,7 +139,9 @@ async fn a_small_clean_file_goes_as_it_is_and_metadata_never_does() {
         (&with_trailer, &png),
     ] {
         assert_eq!(
-            prepare(file.clone()).await.unwrap().uploads[0].bytes(),
+            prepare(file.clone()).await.unwrap().pieces[0]
+                .upload
+                .bytes(),
             expected
         );
     }
@@ -226,7 +232,7 @@ async fn a_long_page_is_sliced_between_lines_at_full_size_and_the_rest_is_named(
         .await
         .unwrap();
     assert!(
-        capped.uploads.len() == 10 && capped.notes[1].to_string().contains("left out"),
+        capped.pieces.len() == 10 && capped.notes[1].to_string().contains("left out"),
         "{:?}",
         capped.notes
     );

@@ -43,7 +43,12 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
     )
     .await?;
     let results = analysis.readings.iter().map(ReadingJson::of).collect();
-    terminal.print(&analysis.to_output().text, &Results { results });
+    let text = if terminal.is_read_by_person() {
+        report::for_person(&analysis.readings, analysis.language)
+    } else {
+        report::for_pipe(&analysis.readings, analysis.language)
+    };
+    terminal.print(&text, &Results { results });
     Ok(analysis
         .readings
         .iter()

@@ -10,10 +10,12 @@ use crate::{
     daemon::client,
     error::{Code, Failure, Result},
     integrations::PI_SHIM,
+    library::Library,
     reading::{
         Context,
         selftest::{self, Check},
     },
+    text::count,
 };
 
 #[derive(Serialize)]
@@ -34,8 +36,9 @@ pub async fn run(context: &Arc<Context>, terminal: Terminal) -> bool {
     let caller = &context.caller;
     let mut checks = vec![
         selftest::check_config(&context.config, &caller.home),
-        Check::new("shim", check_shim(caller)),
+        check_shim(caller),
         Check::new("daemon", check_daemon(&caller.home).await),
+        Check::new("library", check_library(&caller.home).await),
     ];
     checks.extend(selftest::check_models(context).await);
 
@@ -56,19 +59,27 @@ pub async fn run(context: &Arc<Context>, terminal: Terminal) -> bool {
 }
 
 /// No shim at all is fine: the CLI and MCP need none.
-fn check_shim(caller: &Caller) -> Result<String> {
+fn check_shim(caller: &Caller) -> Check {
     let folders = [true, false].map(|for_project| caller.extension_dir(for_project));
-    match folders
-        .iter()
-        .find(|folder| folder.join("index.ts").exists())
-    {
-        None => Ok("not installed; to use pi-vision in Pi, run `pi-vision install`".into()),
-        Some(folder) if PI_SHIM.is_current(folder) => Ok(folder.display().to_string()),
-        Some(folder) => {
-            let cause = format!("{} does not match this binary", folder.display());
-            Err(Code::Config.with_fix(cause, "Run `pi-vision install`."))
-        }
+    let Some(folder) = folders.iter().find(|it| it.join("index.ts").exists()) else {
+        let text = "pi-vision is not added to Pi. To use it there, run `pi-vision install`.";
+        return Check::remark("shim", text.into());
+    };
+    if PI_SHIM.is_current(folder) {
+        return Check::new("shim", Ok(format!("added to Pi, in {}", folder.display())));
     }
+    let cause = format!("{} does not match this binary", folder.display());
+    Check::new(
+        "shim",
+        Err(Code::Config.with_fix(cause, "Run `pi-vision install`.")),
+    )
+}
+
+async fn check_library(home: &Home) -> Result<String> {
+    Ok(match Library::check(home).await? {
+        Some(answers) => format!("intact, with {}", count(answers as usize, "answer")),
+        None => "nothing is stored yet".into(),
+    })
 }
 
 async fn check_daemon(home: &Home) -> Result<String> {

@@ -112,7 +112,12 @@ impl Commands<'_> {
 
     async fn list(&self, filter: Filter, window: Window) -> Result<()> {
         let listing: Listing = query::run(self.toolbox, filter, window).await?;
-        self.terminal.print(&listing.to_text(), &listing.to_json());
+        let text = if self.terminal.is_read_by_person() {
+            listing.for_person()
+        } else {
+            listing.to_text()
+        };
+        self.terminal.print(&text, &listing.to_json());
         Ok(())
     }
 

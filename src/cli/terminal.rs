@@ -44,6 +44,11 @@ impl Terminal {
         });
     }
 
+    /// A pipe may lead to an agent, which needs text from pictures marked as such.
+    pub fn is_read_by_person(self) -> bool {
+        io::stdout().is_terminal()
+    }
+
     /// A reader that has left, such as `head`, is no error.
     pub fn line(self, text: &str) {
         BAR.finish_and_clear();

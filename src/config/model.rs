@@ -20,6 +20,7 @@ pub struct ModelChoice {
     pub access: Result<Access>,
     pub max_tokens: u32,
     pub max_tokens_field: TokenField,
+    pub max_images_per_request: Option<u64>,
     pub image_detail: Option<&'static str>,
     pub extra_body: JsonObject,
 }
@@ -88,7 +89,7 @@ impl ModelChoice {
         Self::from_written(written, fields, DEFAULT_MAX_TOKENS)
     }
 
-    /// Changes with any of these settings, and with `access`, which stands for how the model is
+    /// Changes with the options of a request, and with `access`, which stands for how the model is
     /// reached. Keys that are stored in sessions depend on this spelling.
     pub fn fingerprint(&self, access: &str) -> String {
         let options = (
@@ -126,6 +127,7 @@ impl ModelChoice {
             access,
             max_tokens: max_tokens.unwrap_or(usual_max_tokens),
             max_tokens_field: max_tokens_field.unwrap_or(TokenField::MaxTokens),
+            max_images_per_request: fields.number("maxImagesPerRequest", 1..=100)?,
             image_detail: fields.choice("imageDetail", &details)?,
             extra_body: fields.object("extraBody")?,
         })

@@ -24,6 +24,7 @@ pub const PI_SHIM: Bundle = Bundle(&[
     ("daemon.ts", include_str!("pi/daemon.ts")),
     ("answers.ts", include_str!("pi/answers.ts")),
     ("history.ts", include_str!("pi/history.ts")),
+    ("drawing.ts", include_str!("pi/drawing.ts")),
     ("inputs.ts", include_str!("pi/inputs.ts")),
     ("session.ts", include_str!("pi/session.ts")),
     ("hooks.ts", include_str!("pi/hooks.ts")),

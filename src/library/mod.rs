@@ -33,6 +33,8 @@ use crate::{
     error::{Code, Failure, Result, run_blocking},
 };
 
+const FILE_NAME: &str = "library.db";
+
 #[derive(Clone)]
 pub struct Library {
     connection: Arc<Mutex<Connection>>,
@@ -42,12 +44,35 @@ pub struct Library {
 
 impl Library {
     pub async fn open(home: &Home) -> Result<Self> {
-        let file = home.state("library.db");
+        let file = home.state(FILE_NAME);
         run_blocking(move || match schema::open(&file) {
             Ok(connection) => Ok(Self::new(connection, Some(file))),
             Err(error) => Err(error.about(Some(&file))),
         })
         .await
+    }
+
+    /// Reads every page, and returns how many answers there are. `None` if there is no library yet.
+    pub async fn check(home: &Home) -> Result<Option<u32>> {
+        if !home.state(FILE_NAME).exists() {
+            return Ok(None);
+        }
+        let library = Self::open(home).await?;
+        library
+            .run(|connection| {
+                let verdict: String =
+                    connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+                if verdict != "ok" {
+                    let damage = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+                    return Err(rusqlite::Error::SqliteFailure(
+                        damage,
+                        Some(crate::text::one_line(&verdict, 120)),
+                    )
+                    .into());
+                }
+                Ok(connection.query_row("SELECT count(*) FROM results", [], |row| row.get(0))?)
+            })
+            .await
     }
 
     pub fn in_memory() -> Self {

@@ -34,6 +34,18 @@ pub(super) fn paths_of(connection: &Connection, sha256: &str) -> Result<Vec<Path
 }
 
 impl Library {
+    /// Where a picture was last seen whose hash starts with these hex digits.
+    pub async fn paths_by_hash(&self, start: &str) -> Result<Vec<PathBuf>> {
+        let pattern = format!("{start}*");
+        self.run(move |connection| {
+            let sql = "SELECT sha256 FROM paths WHERE sha256 GLOB ?";
+            let found = connection.query_row(sql, [pattern], |row| row.get(0));
+            let sha256: String = found.optional()?.unwrap_or_default();
+            paths_of(connection, &sha256)
+        })
+        .await
+    }
+
     /// The hash of the picture that `path` held when it was last read.
     pub async fn last_seen_at(&self, path: &Path) -> Result<Option<String>> {
         let path = PathText::of(path);

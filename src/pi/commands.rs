@@ -148,8 +148,8 @@ async fn test_set_up(context: &Arc<Context>) -> Output {
     ];
     checks.extend(selftest::check_models(context).await);
     Output {
-        text: selftest::to_text(&checks),
         is_error: !selftest::all_passed(&checks),
+        ..Output::success(selftest::to_text(&checks))
     }
 }
 

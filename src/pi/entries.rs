@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::reading::report::Shorter;
+
 /// The data of a custom entry of type `vision-handoff`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
@@ -33,12 +35,15 @@ pub struct StoredAnswer {
 }
 
 /// The text block that is appended to a message. Its extra field, which no user can type,
-/// says that the images before it are dealt with.
+/// says that the images before it are dealt with. The shim adds `visionResume` after an Esc.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "text", rename_all = "camelCase")]
 pub struct Block {
     pub text: String,
     pub vision_handoff: Vec<Reference>,
+    /// What the shim shows the model instead, if earlier reports are still in the context.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub vision_shorter: Option<Shorter>,
 }
 
 /// Where a reported picture can be found again.

@@ -43,9 +43,14 @@ pub async fn cover(call: &Call, messages: Vec<Unseen>) -> Result<Vec<Cover>> {
 
 /// Reads the message's last `wanted` images.
 async fn cover_one(call: &Call, message: Unseen, wanted: usize) -> Result<Cover> {
-    let Unseen { key, hashes, .. } = message;
+    let Unseen {
+        key,
+        hashes,
+        resumes,
+        ..
+    } = message;
     let skip = hashes.len() - wanted;
-    let read = if wanted > 0 {
+    let read = if wanted > 0 || resumes {
         read_newest(call, &key, skip).await?
     } else {
         None
@@ -68,7 +73,9 @@ async fn cover_one(call: &Call, message: Unseen, wanted: usize) -> Result<Cover>
         });
     }
     let mut readings = Vec::new();
+    let mut vision_shorter = None;
     if let Some(mut handoff) = read {
+        vision_shorter = handoff.block.vision_shorter.filter(|_| lines.is_empty());
         lines.push(handoff.block.text);
         references.append(&mut handoff.block.vision_handoff);
         readings = handoff.readings;
@@ -76,6 +83,7 @@ async fn cover_one(call: &Call, message: Unseen, wanted: usize) -> Result<Cover>
     let block = Block {
         text: lines.join("\n"),
         vision_handoff: references,
+        vision_shorter,
     };
     if readings.iter().all(is_settled) {
         call.session.save(Entry::Cover {

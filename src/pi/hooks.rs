@@ -75,6 +75,7 @@ pub async fn message_end(call: Call, event: MessageEvent) -> Result<Reply> {
     };
     Ok(Reply {
         warnings: handoff.readings.iter().filter_map(warning).collect(),
+        cancelled: handoff.readings.iter().any(was_cancelled),
         block: Some(handoff.block),
         ..call.reply()
     })
@@ -111,10 +112,14 @@ pub async fn tool(call: Call, name: String, arguments: Value) -> Result<Reply> {
     Ok(call.reply().with_output(output))
 }
 
+fn was_cancelled(reading: &Reading) -> bool {
+    matches!(&reading.outcome, Err(failure) if failure.code == Code::Aborted)
+}
+
 /// For the user, who does not see the report unless they open it.
 fn warning(reading: &Reading) -> Option<String> {
     let problem = match &reading.outcome {
-        Err(failure) if failure.code == Code::Aborted => return None,
+        Err(_) if was_cancelled(reading) => return None,
         Err(failure) => {
             tracing::warn!(code = %failure.code, "an image was not read");
             format!("was not read. {failure}")

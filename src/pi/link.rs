@@ -6,6 +6,7 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
+    config::JsonObject,
     events::{Progress, Reporter},
     tools::User,
 };
@@ -63,9 +64,11 @@ pub enum Ask {
     Complete {
         provider: String,
         id: String,
-        system: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        system: Option<String>,
         content: Vec<ContentBlock>,
         max_tokens: u32,
+        extra_body: JsonObject,
         timeout_ms: u64,
     },
 }

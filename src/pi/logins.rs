@@ -1,19 +1,21 @@
 //! Vision models that are reached through Pi's own logins.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use serde::Deserialize;
+use url::Url;
 
 use super::link::{Ask, ContentBlock, Link};
 use crate::{
     config::{Connection, Protocol},
     error::{Code, Result},
+    net::is_loopback,
     secret::Secret,
     text::one_line,
     vision::{
-        Completion, Delegate, DelegateError, Ending, Host, Login, Message, Part, Price,
-        ProviderError, Reach,
+        Completion, Delegate, DelegateError, DelegatedCall, Ending, Host, Login, Part, Price,
+        ProviderError,
     },
 };
 
@@ -39,31 +41,20 @@ impl Host for Link {
             id: model_id.into(),
         };
         let login = usable(self.ask(ask).await, &format!("{provider}/{model_id}"))?;
-        let protocol = login.direct_protocol(provider);
-        let headers = login
-            .headers
-            .into_iter()
-            .filter_map(|(name, value)| Some((name, value?)));
-        let reach = match protocol {
-            Some(protocol) => Reach::Direct(Connection {
-                protocol,
-                base_url: Secret::new(login.base_url),
-                api_key: login.api_key,
-                headers: headers.collect(),
-            }),
-            None => Reach::Delegated(Arc::new(CallThroughPi {
-                link: self.clone(),
-                provider: provider.into(),
-                model_id: model_id.into(),
-                secrets: headers
-                    .map(|(_, value)| value)
-                    .chain(login.api_key)
-                    .collect(),
-            })),
+        let delegate = CallThroughPi {
+            link: self.clone(),
+            provider: provider.into(),
+            model_id: model_id.into(),
         };
+        let header_values = login.headers.values().flatten();
         Ok(Login {
-            reach,
+            delegate: Arc::new(delegate),
+            provider: provider.into(),
+            is_loopback: Url::parse(&login.base_url).is_ok_and(|url| is_loopback(&url)),
             price: login.cost,
+            host_id: self.listener.clone().unwrap_or_default(),
+            secrets: header_values.chain(&login.api_key).cloned().collect(),
+            plain: login.plain_connection(provider),
         })
     }
 }
@@ -88,17 +79,26 @@ fn usable(login: Option<PiLogin>, label: &str) -> Result<PiLogin> {
 
 impl PiLogin {
     /// `None` where a plain key at a plain address is not the whole story.
-    fn direct_protocol(&self, provider: &str) -> Option<Protocol> {
+    fn plain_connection(self, provider: &str) -> Option<Connection> {
         let is_token = self.oauth || self.api_key.as_ref()?.expose().contains("sk-ant-oat");
         let is_special = provider == "github-copilot" || provider.starts_with("cloudflare");
         if is_token || is_special || self.base_url.contains('{') {
             return None;
         }
-        match self.api.as_str() {
-            "openai-completions" => Some(Protocol::OpenAi),
-            "anthropic-messages" => Some(Protocol::Anthropic),
-            _ => None,
-        }
+        let protocol = match self.api.as_str() {
+            "openai-completions" => Protocol::OpenAi,
+            "anthropic-messages" => Protocol::Anthropic,
+            _ => return None,
+        };
+        let headers = self.headers.into_iter();
+        Some(Connection {
+            protocol,
+            base_url: Secret::new(self.base_url),
+            api_key: self.api_key,
+            headers: headers
+                .filter_map(|(name, value)| Some((name, value?)))
+                .collect(),
+        })
     }
 }
 
@@ -106,39 +106,22 @@ struct CallThroughPi {
     link: Link,
     provider: String,
     model_id: String,
-    secrets: Vec<Secret>,
 }
 
 #[async_trait]
 impl Delegate for CallThroughPi {
-    async fn complete(
-        &self,
-        message: &Message<'_>,
-        max_tokens: u32,
-        timeout: Duration,
-    ) -> Result<Completion, DelegateError> {
+    async fn complete(&self, call: DelegatedCall<'_>) -> Result<Completion, DelegateError> {
         let ask = Ask::Complete {
             provider: self.provider.clone(),
             id: self.model_id.clone(),
-            system: message.system.clone(),
-            content: message.parts.iter().map(content_block).collect(),
-            max_tokens,
-            timeout_ms: timeout.as_millis() as u64,
+            system: call.message.system.clone(),
+            content: call.message.parts.iter().map(content_block).collect(),
+            max_tokens: call.max_tokens,
+            extra_body: call.extra_body.cloned().unwrap_or_default(),
+            timeout_ms: call.timeout.as_millis() as u64,
         };
         let reply: AssistantMessage = self.link.ask(ask).await.ok_or(DelegateError::HostLeft)?;
         reply.into_completion().map_err(DelegateError::Provider)
-    }
-
-    fn provider(&self) -> &str {
-        &self.provider
-    }
-
-    fn host_id(&self) -> &str {
-        self.link.listener.as_deref().unwrap_or_default()
-    }
-
-    fn secrets(&self) -> &[Secret] {
-        &self.secrets
     }
 }
 
@@ -180,7 +163,15 @@ struct Tokens {
 
 impl AssistantMessage {
     fn into_completion(self) -> Result<Completion, ProviderError> {
-        if let Some(message) = self.error_message {
+        // Pi makes an error of any finish reason that it does not know, such as Together's "eos".
+        let unknown_reason = self
+            .error_message
+            .as_deref()
+            .and_then(|message| message.strip_prefix("Provider finish_reason: "));
+        let ending = Ending::named(unknown_reason.unwrap_or(&self.stop_reason));
+        if unknown_reason.is_none()
+            && let Some(message) = self.error_message
+        {
             return Err(ProviderError {
                 status: status_in(&message),
                 body: message.clone(),
@@ -200,17 +191,16 @@ impl AssistantMessage {
         Ok(Completion {
             input_tokens: inputs.into_iter().map(u64::from).sum(),
             output_tokens: self.usage.output.map(u64::from),
-            ..Completion::new(&written, Ending::named(&self.stop_reason))
+            ..Completion::new(&written, ending)
         })
     }
 }
 
 /// Pi puts the status, if there was one, somewhere near the start of its message.
 fn status_in(message: &str) -> u16 {
-    const BAD_GATEWAY: u16 = 502;
     let runs = message.split(|c: char| !c.is_ascii_digit()).take(40);
     let mut numbers = runs.filter_map(|digits| digits.parse().ok());
     numbers
         .find(|number| (400..600).contains(number))
-        .unwrap_or(BAD_GATEWAY)
+        .unwrap_or(0)
 }

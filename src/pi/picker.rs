@@ -9,6 +9,9 @@ use crate::{
     text::one_line,
 };
 
+const ONLY_INSIDE_PI: &str = " It works only inside Pi: for the command line and other agents, \
+                              list an endpoint in fallbacks.";
+
 #[derive(Deserialize)]
 struct PiModel {
     provider: String,
@@ -30,7 +33,7 @@ pub(super) async fn choose(call: &mut Call, argument: &str) -> Result<String> {
         );
         options.push(LOCAL_OCR.into());
         let current = &call.context.config.models[0].label;
-        let title = format!("Vision model (now {current})");
+        let title = format!("Vision model (now {current}). Pi's own models work only inside Pi.");
         match call
             .link
             .ask(Ask::Select {
@@ -73,8 +76,16 @@ pub(super) async fn choose(call: &mut Call, argument: &str) -> Result<String> {
         ));
     }
     call.session.cancel();
-    let model = call.context.chain().await.main().describe();
-    Ok(format!("Vision model: {model}. /vision test checks it."))
+    let chain = call.context.chain().await;
+    let model = chain.main();
+    let mut text = format!(
+        "Vision model: {}. /vision test checks it.",
+        model.describe()
+    );
+    if model.host_id().is_some() {
+        text.push_str(ONLY_INSIDE_PI);
+    }
+    Ok(text)
 }
 
 /// Also if it is named by variables that an earlier choice has overruled.

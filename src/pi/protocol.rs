@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     config::{Caller, Home},
+    reading::report::Shorter,
     tools::Output,
     vision::Usage,
 };
@@ -115,6 +116,9 @@ pub struct Unseen {
     pub key: String,
     pub origin: super::message::Origin,
     pub hashes: Vec<String>,
+    /// Its reading was cancelled, and is to be done again in full.
+    #[serde(default)]
+    pub resumes: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -159,6 +163,14 @@ pub struct Reply {
     pub(super) text: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) failed: bool,
+    /// Some picture in the block was not read, because the work was cancelled.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) cancelled: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) shorter: Option<Shorter>,
+    /// What the TUI draws in the place of `text`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) shown: Option<String>,
     /// For the user.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) warnings: Vec<String>,
@@ -177,6 +189,8 @@ impl Reply {
         Self {
             text: Some(output.text),
             failed: output.is_error,
+            shorter: output.shorter,
+            shown: output.for_person,
             ..self
         }
     }

@@ -10,9 +10,12 @@ use serde::Deserialize;
 
 use super::{cache::SessionCache, call::Call, entries::Reference, link::Ask, message::Attachment};
 use crate::{
-    error::{Code, Result, run_blocking},
+    error::{Result, run_blocking},
     picture::Picture,
-    reading::{Cache, Context, Input, Source, Subject, names::Finder},
+    reading::{
+        Cache, Context, Input, Source, Subject,
+        names::{Finder, no_longer_at_hand},
+    },
     tools::Conversation,
 };
 
@@ -40,10 +43,7 @@ impl Conversation for Call {
         let holder: Option<Holder> = self.link.ask(Ask::Recall { hash: hash.into() }).await;
         let context = self.context.clone();
         let found = run_blocking(move || Ok(holder.and_then(|it| it.picture(&context)))).await?;
-        found.ok_or_else(|| {
-            let cause = format!("The image sha256:{hash} is no longer at hand");
-            Code::FileNotFound.with_fix(cause, "Ask the user to attach it again.")
-        })
+        found.ok_or_else(|| no_longer_at_hand(hash))
     }
 
     fn remember(&self, picture: &Arc<Picture>, path: PathBuf) {

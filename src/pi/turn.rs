@@ -19,7 +19,10 @@ use crate::{
     config::{Language, Limits},
     error::{Result, run_blocking},
     picture::{Picture, View, copy},
-    reading::{Context, Provenance, Reader, Reading, Reuse, report},
+    reading::{
+        Context, Provenance, Reader, Reading, Reuse,
+        report::{self, Report},
+    },
     text::{count, one_line},
 };
 
@@ -122,24 +125,24 @@ impl Turn {
 
     pub async fn finish(self, session: &Session) -> Result<Handoff> {
         let readings = self.readings.await?;
-        let mut parts = Vec::new();
+        let mut block = Block {
+            text: PASTED_NAMES.into(),
+            vision_handoff: self.references,
+            vision_shorter: None,
+        };
         if !readings.is_empty() {
-            let text = report::render(&readings, self.language);
-            let failed = readings.iter().any(|reading| reading.outcome.is_err());
             session.save(Entry::Shown {
                 title: headline(&readings),
-                text: text.clone(),
-                failed,
+                text: report::for_person(&readings, self.language),
+                failed: readings.iter().any(|reading| reading.outcome.is_err()),
             });
-            parts.push(text);
+            let mut report = Report::of(&readings, self.language);
+            if self.has_pasted_names {
+                report = report.followed_by(PASTED_NAMES);
+            }
+            block.text = report.text;
+            block.vision_shorter = Some(report.shorter);
         }
-        if self.has_pasted_names {
-            parts.push(PASTED_NAMES.into());
-        }
-        let block = Block {
-            text: parts.join("\n"),
-            vision_handoff: self.references,
-        };
         Ok(Handoff { block, readings })
     }
 }
@@ -160,7 +163,7 @@ impl Seen {
         let mut copies = Vec::new();
         for (&(index, _), prepared) in oversized.zip(shrunk) {
             let Ok(prepared) = prepared else { continue };
-            let upload = &prepared.uploads[0];
+            let upload = &prepared.pieces[0].upload;
             let copy = Attachment {
                 data: upload.base64().into(),
                 mime_type: upload.mime().into(),

@@ -2,7 +2,7 @@
 
 use std::{f32::consts::TAU, io::Cursor, sync::Arc};
 
-use image::{GrayImage, ImageFormat, Luma};
+use image::{GrayImage, ImageFormat, Luma, imageops};
 
 use super::Picture;
 use crate::config::Limits;
@@ -14,6 +14,35 @@ const STROKE_RADIUS_PX: f32 = 5.5;
 
 /// Black on white, in a picture close enough to square that no model stretches it badly.
 pub fn draw(digits: &str) -> Arc<Picture> {
+    to_picture(&lettered(digits))
+}
+
+/// Below rows of faint noise, which is about as hard to compress as text.
+pub fn draw_at_end_of_page(digits: &str, (width, height): (u32, u32)) -> Arc<Picture> {
+    let sign = lettered(digits);
+    let scale = (width / 2 / sign.width()).max(2);
+    let sign = GrayImage::from_fn(sign.width() * scale, sign.height() * scale, |x, y| {
+        sign[(x / scale, y / scale)]
+    });
+    let mut page = GrayImage::from_fn(width, height, |x, y| {
+        let is_in_row = y % 40 < 16 && (40..width * 3 / 4).contains(&x);
+        Luma([if is_in_row && fastrand::bool() {
+            190
+        } else {
+            255
+        }])
+    });
+    let left = (width - sign.width()) / 2;
+    imageops::replace(
+        &mut page,
+        &sign,
+        left.into(),
+        (height - sign.height()).into(),
+    );
+    to_picture(&page)
+}
+
+fn lettered(digits: &str) -> GrayImage {
     let mut canvas =
         GrayImage::from_pixel(ADVANCE_PX * digits.len() as u32 + 110, 320, Luma([255]));
     for (place, digit) in digits.chars().enumerate() {
@@ -28,11 +57,15 @@ pub fn draw(digits: &str) -> Arc<Picture> {
                 .for_each(|ends| line(&mut canvas, ends[0], ends[1]));
         }
     }
+    canvas
+}
+
+fn to_picture(canvas: &GrayImage) -> Arc<Picture> {
     let mut png = Cursor::new(Vec::new());
     canvas
         .write_to(&mut png, ImageFormat::Png)
         .expect("encoding to memory cannot fail");
-    Picture::check(png.into_inner().into(), &Limits::default()).expect("a small PNG")
+    Picture::check(png.into_inner().into(), &Limits::default()).expect("a PNG within the limits")
 }
 
 /// Pen strokes in a box 54 wide and 96 tall.

@@ -11,12 +11,14 @@ use image::{
     imageops,
 };
 
-use super::jpeg::{self, Chroma};
+use super::{
+    Fit,
+    jpeg::{self, Chroma},
+};
 
-/// Anthropic's cap of 5,242,880 counts base64 characters.
-const MAX_UPLOAD_BYTES: usize = 3_750_000;
 /// Above this, upload time outweighs what lossless pixels add.
 pub(super) const SMALL_BYTES: usize = 450_000;
+const MAX_DETAIL_OF_DRAWINGS: f64 = 0.3;
 const MIN_SIDE_PX: u32 = 32;
 const MAX_ASPECT_RATIO: u32 = 150;
 
@@ -25,6 +27,8 @@ const MAX_ASPECT_RATIO: u32 = 150;
 pub struct Upload {
     pub(super) mime: &'static str,
     pub(super) bytes: Vec<u8>,
+    /// Without any padding.
+    pub(super) size: (u32, u32),
 }
 
 impl Upload {
@@ -36,22 +40,45 @@ impl Upload {
         &self.bytes
     }
 
+    pub fn size(&self) -> (u32, u32) {
+        self.size
+    }
+
     pub fn base64(&self) -> String {
         base64_simd::STANDARD.encode_to_string(&self.bytes)
     }
 
-    pub(super) fn of(pixels: RgbImage) -> Self {
-        let pixels = pad(pixels);
+    /// Shrinks the pixels further if no encoding of them is within `max_bytes`.
+    pub(super) fn of(pixels: RgbImage, max_bytes: u64) -> Self {
+        let size = pixels.dimensions();
+        let padded = padded(&pixels);
+        match Encoded::within(padded.as_ref().unwrap_or(&pixels), max_bytes as usize) {
+            Some(Encoded { mime, bytes }) => Self { mime, bytes, size },
+            None => {
+                let smaller = Fit::edge(size.0.max(size.1) * 3 / 4);
+                Self::of(shrink_to(pixels, smaller), max_bytes)
+            }
+        }
+    }
+}
+
+struct Encoded {
+    mime: &'static str,
+    bytes: Vec<u8>,
+}
+
+impl Encoded {
+    fn within(pixels: &RgbImage, max_bytes: usize) -> Option<Self> {
         let (width, height) = pixels.dimensions();
-        let detail = share_of_changing_pixels(&pixels);
-        let is_drawn = detail <= 0.3;
+        let detail = share_of_changing_pixels(pixels);
+        let is_drawn = detail <= MAX_DETAIL_OF_DRAWINGS;
         // A PNG takes one to three bytes for each pixel that differs from its neighbour.
         let likely_png_bytes = detail * f64::from(width) * f64::from(height) * 2.0;
         let mut lossless = None;
         if is_drawn && likely_png_bytes <= SMALL_BYTES as f64 {
-            let png = Self::png(&pixels);
-            if png.bytes.len() <= SMALL_BYTES {
-                return png;
+            let png = Self::png(pixels);
+            if png.bytes.len() <= SMALL_BYTES.min(max_bytes) {
+                return Some(png);
             }
             lossless = Some(png);
         }
@@ -61,12 +88,10 @@ impl Upload {
         } else {
             Chroma::Halved
         };
-        let Some(lossy) = Self::jpeg_that_fits(&pixels, chroma) else {
-            return Self::of(shrink_to(pixels, width.max(height) * 3 / 4));
-        };
+        let lossy = Self::jpeg(pixels, chroma, max_bytes)?;
         lossless
             .filter(|png| png.bytes.len() <= lossy.bytes.len())
-            .unwrap_or(lossy)
+            .or(Some(lossy))
     }
 
     fn png(pixels: &RgbImage) -> Self {
@@ -89,11 +114,11 @@ impl Upload {
         }
     }
 
-    fn jpeg_that_fits(pixels: &RgbImage, chroma: Chroma) -> Option<Self> {
+    fn jpeg(pixels: &RgbImage, chroma: Chroma, max_bytes: usize) -> Option<Self> {
         let mut attempts = [75, 55, 35]
             .into_iter()
             .map(|quality| jpeg::encode(pixels, quality, chroma));
-        let bytes = attempts.find(|bytes| bytes.len() <= MAX_UPLOAD_BYTES)?;
+        let bytes = attempts.find(|bytes| bytes.len() <= max_bytes)?;
         Some(Self {
             mime: "image/jpeg",
             bytes,
@@ -107,18 +132,22 @@ pub(super) fn acceptable_size((width, height): (u32, u32)) -> (u32, u32) {
     (width.max(least), height.max(least))
 }
 
-fn pad(pixels: RgbImage) -> RgbImage {
+fn padded(pixels: &RgbImage) -> Option<RgbImage> {
     let (width, height) = acceptable_size(pixels.dimensions());
     if (width, height) == pixels.dimensions() {
-        return pixels;
+        return None;
     }
     let mut padded = RgbImage::from_pixel(
         width,
         height,
         pixels[(pixels.width() - 1, pixels.height() - 1)],
     );
-    imageops::replace(&mut padded, &pixels, 0, 0);
-    padded
+    imageops::replace(&mut padded, pixels, 0, 0);
+    Some(padded)
+}
+
+pub(super) fn is_photograph(pixels: &RgbImage) -> bool {
+    share_of_changing_pixels(pixels) > MAX_DETAIL_OF_DRAWINGS
 }
 
 /// Screenshots and drawings repeat the pixel to the left; photographs almost never do.
@@ -136,14 +165,12 @@ fn share_of_changing_pixels(pixels: &RgbImage) -> f64 {
     changes as f64 / pairs as f64
 }
 
-pub(super) fn shrink_to(pixels: RgbImage, max_edge: u32) -> RgbImage {
-    let (width, height) = pixels.dimensions();
-    let scale = f64::from(max_edge) / f64::from(width.max(height));
-    if scale >= 1.0 {
+pub(super) fn shrink_to(pixels: RgbImage, fit: Fit) -> RgbImage {
+    let size = fit.size_for(pixels.dimensions());
+    if size == pixels.dimensions() {
         return pixels;
     }
-    let size = [width, height].map(|side| ((f64::from(side) * scale).round() as u32).max(1));
-    resize(&pixels, size.into(), FilterType::CatmullRom)
+    resize(&pixels, size, FilterType::CatmullRom)
 }
 
 pub fn resize(pixels: &RgbImage, (width, height): (u32, u32), filter: FilterType) -> RgbImage {

@@ -7,9 +7,9 @@ mod decode;
 pub mod difference;
 pub mod digits;
 mod encode;
+mod fit;
 mod format;
 mod jpeg;
-
 mod prepare;
 pub mod regions;
 mod slices;
@@ -23,9 +23,10 @@ use bytes::Bytes;
 pub use colour::luma;
 pub use container::Sequence;
 pub use encode::{Upload, resize};
+pub use fit::Fit;
 pub use format::{EXTENSIONS, has_image_extension};
 use image::{ImageFormat, metadata::Orientation};
-pub use prepare::{MAX_UPLOADS_PER_REQUEST, Note, Prepared};
+pub use prepare::{MAX_SLICES, Note, Piece, Prepared};
 pub use regions::Rect;
 pub use view::View;
 

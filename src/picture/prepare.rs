@@ -6,29 +6,42 @@ use image::{RgbImage, metadata::Orientation};
 use rayon::prelude::*;
 
 use super::{
-    Picture, Rect, Sequence, Upload, container,
+    Fit, Picture, Rect, Sequence, Upload, container,
     decode::{Decoded, upright},
     encode::{SMALL_BYTES, acceptable_size, shrink_to},
     slices,
 };
-
 use crate::error::Result;
 
-/// Azure's limit, the lowest that we know of.
-pub const MAX_UPLOADS_PER_REQUEST: usize = 10;
+/// For one picture, or for all that are compared. Azure takes no more in one request.
+pub const MAX_SLICES: usize = 10;
 
 #[derive(Debug)]
 pub struct Prepared {
     /// The whole picture, or its slices in order.
-    pub uploads: Vec<Upload>,
+    pub pieces: Vec<Piece>,
     pub notes: Vec<Note>,
-    pub is_sliced: bool,
+}
+
+#[derive(Debug)]
+pub struct Piece {
+    pub upload: Upload,
+    /// What it shows, in the upright original's pixels.
+    pub area: Rect,
+}
+
+impl Piece {
+    pub fn is_shrunk(&self) -> bool {
+        self.upload.size != (self.area.width, self.area.height)
+    }
 }
 
 /// What a reader must know about what was and was not looked at.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
     FirstOf(Sequence),
+    /// The size at which it was sent.
+    Shrunk((u32, u32)),
     Sliced(usize),
     LeftOut(Rect),
 }
@@ -43,6 +56,7 @@ impl fmt::Display for Note {
             Self::FirstOf(Sequence::Pages) => {
                 write!(f, "The file has several pages; only page 1 was read.")
             }
+            Self::Shrunk((width, height)) => write!(f, "Seen at {width}x{height}."),
             Self::Sliced(slices) => write!(f, "Read in {slices} overlapping slices."),
             Self::LeftOut(rest) => write!(
                 f,
@@ -54,98 +68,108 @@ impl fmt::Display for Note {
 
 pub(super) struct Recipe {
     pub crop: Option<Rect>,
-    pub max_edge: u32,
+    pub fit: Fit,
     pub max_slices: usize,
 }
 
 impl Recipe {
     /// Decodes no more pixels than the upload will show.
     pub fn decode(&self, picture: &Picture) -> Result<Decoded> {
-        let goes_whole =
-            self.crop.is_none() && !slices::is_worth_slicing(picture.size, self.max_edge);
-        if goes_whole {
-            picture.decode_for(self.max_edge)
+        if self.crop.is_none() && !self.may_slice(picture) {
+            picture.decode_for(self.fit.long_side)
         } else {
             picture.decode()
         }
     }
+
+    fn area(&self, picture: &Picture) -> Rect {
+        self.crop.unwrap_or(Rect::whole(picture.size))
+    }
+
+    pub fn may_slice(&self, picture: &Picture) -> bool {
+        let area = self.area(picture);
+        self.max_slices > 1 && slices::may_help((area.width, area.height), self.fit)
+    }
 }
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
-    let mut notes = Vec::from_iter(picture.sequence.map(Note::FirstOf));
-    if let Some(upload) = untouched(picture, &decoded, recipe) {
-        return Prepared {
-            uploads: vec![upload],
-            notes,
-            is_sliced: false,
-        };
-    }
-    let (pixels, orientation) = match recipe.crop {
-        Some(crop) => (
-            crop.cut_from(&upright(decoded.pixels, picture.orientation)),
-            Orientation::NoTransforms,
-        ),
-        None => (decoded.pixels, picture.orientation),
+    let mut prepared = match untouched(picture, &decoded, recipe) {
+        Some(upload) => whole(upload, recipe.area(picture)),
+        None => encode(picture, decoded.pixels, recipe),
     };
-    let is_sliced =
-        recipe.max_slices > 1 && slices::is_worth_slicing(pixels.dimensions(), recipe.max_edge);
-    let uploads = if is_sliced {
-        slice(&upright(pixels, orientation), recipe, &mut notes)
-    } else {
-        vec![Upload::of(upright(
-            shrink_to(pixels, recipe.max_edge),
-            orientation,
-        ))]
-    };
-    Prepared {
-        uploads,
-        notes,
-        is_sliced,
+    let first_of = picture.sequence.map(Note::FirstOf);
+    prepared.notes.splice(0..0, first_of);
+    prepared
+}
+
+fn encode(picture: &Picture, mut pixels: RgbImage, recipe: &Recipe) -> Prepared {
+    let may_slice = recipe.may_slice(picture);
+    // Otherwise it is turned after it is shrunk, which is quicker.
+    let mut orientation = picture.orientation;
+    if may_slice || recipe.crop.is_some() {
+        pixels = upright(pixels, orientation);
+        orientation = Orientation::NoTransforms;
     }
+    if let Some(crop) = recipe.crop {
+        pixels = crop.cut_from(&pixels);
+    }
+    if may_slice && !slices::is_panorama(&pixels) {
+        return sliced(&pixels, recipe);
+    }
+    let pixels = upright(shrink_to(pixels, recipe.fit), orientation);
+    whole(Upload::of(pixels, recipe.fit.bytes), recipe.area(picture))
 }
 
 /// The file's own compressed pixels, where re-encoding could only make them worse.
 fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Upload> {
     let size = picture.size;
     let is_fine = recipe.crop.is_none()
-        && picture.bytes.len() <= SMALL_BYTES
+        && picture.bytes.len() <= SMALL_BYTES.min(recipe.fit.bytes as usize)
         && picture.orientation == Orientation::NoTransforms
         && !decoded.had_transparency
-        && size.0.max(size.1) <= recipe.max_edge
+        && recipe.fit.size_for(size) == size
         && acceptable_size(size) == size;
     if !is_fine {
         return None;
     }
-    let bytes = container::without_metadata(&picture.bytes, picture.format)?;
     Some(Upload {
         mime: picture.mime(),
-        bytes,
+        bytes: container::without_metadata(&picture.bytes, picture.format)?,
+        size,
     })
 }
 
-fn slice(pixels: &RgbImage, recipe: &Recipe, notes: &mut Vec<Note>) -> Vec<Upload> {
+fn whole(upload: Upload, area: Rect) -> Prepared {
+    let piece = Piece { upload, area };
+    let shrunk = piece.is_shrunk().then_some(Note::Shrunk(piece.upload.size));
+    Prepared {
+        pieces: vec![piece],
+        notes: Vec::from_iter(shrunk),
+    }
+}
+
+fn sliced(pixels: &RgbImage, recipe: &Recipe) -> Prepared {
     let (width, height) = pixels.dimensions();
-    // Where even the short side is over the limit, slices are square and then shrunk.
-    let plan = slices::plan(
-        pixels,
-        recipe.max_edge.max(width.min(height)),
-        recipe.max_slices,
-    );
-    notes.push(Note::Sliced(plan.len()));
-    let read = plan
-        .iter()
-        .copied()
-        .reduce(Rect::union)
-        .expect("a plan has a slice");
+    let plan = slices::plan(pixels, recipe.fit, recipe.max_slices);
+    let mut notes = vec![Note::Sliced(plan.len())];
+    let last = plan.last().expect("a plan has a slice");
     let rest = if height >= width {
-        Rect::between(0, read.bottom(), width, height)
+        Rect::between(0, last.bottom(), width, height)
     } else {
-        Rect::between(read.right(), 0, width, height)
+        Rect::between(last.right(), 0, width, height)
     };
     if !rest.is_empty() {
         notes.push(Note::LeftOut(rest.in_whole_of(recipe.crop)));
     }
-    plan.par_iter()
-        .map(|slice| Upload::of(shrink_to(slice.cut_from(pixels), recipe.max_edge)))
-        .collect()
+    let pieces = plan.par_iter().map(|slice| {
+        let pixels = shrink_to(slice.cut_from(pixels), recipe.fit);
+        Piece {
+            upload: Upload::of(pixels, recipe.fit.bytes),
+            area: slice.in_whole_of(recipe.crop),
+        }
+    });
+    Prepared {
+        pieces: pieces.collect(),
+        notes,
+    }
 }

@@ -2,17 +2,41 @@
 
 use image::RgbImage;
 
-use super::{Rect, colour::luma};
+use super::{Fit, Rect, colour::luma, encode::is_photograph};
 
-/// A phone screenshot (about 2.2:1) still reads well when shrunk whole.
-pub(super) fn is_worth_slicing((width, height): (u32, u32), max_edge: u32) -> bool {
-    let long = width.max(height);
-    let short = width.min(height);
-    long > max_edge && u64::from(long) * 4 > u64::from(short) * 9
+/// Phones and ultrawide monitors stay under this, and their text survives being shrunk whole.
+const MAX_SCREEN_RATIO: f64 = 2.5;
+const MAX_PANORAMA_RATIO: u32 = 8;
+/// Slices cost more than one picture, so they must show it this much larger.
+const LEAST_GAIN: f64 = 1.15;
+
+/// As far as the size alone can tell.
+pub(super) fn may_help((width, height): (u32, u32), fit: Fit) -> bool {
+    let length = width.max(height);
+    let breadth = width.min(height);
+    let slice = (breadth, fit.slice_length(breadth).min(length));
+    let gain = fit.scale_for(slice) / fit.scale_for((width, height));
+    f64::from(length) > f64::from(breadth) * MAX_SCREEN_RATIO && gain >= LEAST_GAIN
 }
 
-/// Up to `max_slices` overlapping slices along the long side, in order, each within `max_length`.
-pub(super) fn plan(pixels: &RgbImage, max_length: u32, max_slices: usize) -> Vec<Rect> {
+/// A panorama is one scene. A tall photograph is more likely a receipt, or a page saved as JPEG.
+pub(super) fn is_panorama(pixels: &RgbImage) -> bool {
+    let (width, height) = pixels.dimensions();
+    (height..=height * MAX_PANORAMA_RATIO).contains(&width) && is_photograph(pixels)
+}
+
+/// Where unshrunk slices would not reach the end, they grow, up to the longest that may be sent.
+fn slice_length((width, height): (u32, u32), fit: Fit, max_slices: usize) -> u32 {
+    let breadth = width.min(height);
+    // Neighbours overlap by up to a tenth.
+    let needed = (width.max(height) / max_slices as u32) * 9 / 8;
+    let longest = fit.long_side.max(breadth);
+    fit.slice_length(breadth).max(needed.min(longest))
+}
+
+/// Up to `max_slices` overlapping slices along the long side, in order.
+pub(super) fn plan(pixels: &RgbImage, fit: Fit, max_slices: usize) -> Vec<Rect> {
+    let max_length = slice_length(pixels.dimensions(), fit, max_slices);
     let strip = Strip {
         pixels,
         is_tall: pixels.height() >= pixels.width(),

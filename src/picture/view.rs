@@ -6,7 +6,7 @@ use image::RgbImage;
 use tokio::sync::OnceCell;
 
 use super::{
-    MAX_UPLOADS_PER_REQUEST, Picture, Prepared, Rect,
+    Fit, MAX_SLICES, Picture, Prepared, Rect,
     copy::Signature,
     prepare::{Recipe, prepare},
     workers::with_memory,
@@ -17,7 +17,7 @@ use crate::error::{Code, Result};
 pub struct View {
     picture: Arc<Picture>,
     crop: Option<Rect>,
-    max_edge: u32,
+    fit: Fit,
     max_slices: usize,
     prepared: Arc<OnceCell<Result<Arc<Prepared>>>>,
 }
@@ -27,8 +27,8 @@ impl View {
         Self {
             picture,
             crop: None,
-            max_edge,
-            max_slices: MAX_UPLOADS_PER_REQUEST,
+            fit: Fit::edge(max_edge),
+            max_slices: MAX_SLICES,
             prepared: Arc::default(),
         }
     }
@@ -53,9 +53,22 @@ impl View {
     /// For one of `pictures` that share a request, and so its limit on uploads.
     pub fn one_of(self, pictures: usize) -> Self {
         Self {
-            max_slices: (MAX_UPLOADS_PER_REQUEST / pictures).max(1),
+            max_slices: (MAX_SLICES / pictures).max(1),
             prepared: Arc::default(),
             ..self
+        }
+    }
+
+    /// For a model that takes less. The preparation is still shared if that makes no difference.
+    pub fn within(&self, fit: Fit) -> Self {
+        let fit = self.fit.and(fit);
+        if fit == self.fit {
+            return self.clone();
+        }
+        Self {
+            fit,
+            prepared: Arc::default(),
+            ..self.clone()
         }
     }
 
@@ -79,9 +92,7 @@ impl View {
 
     /// The whole picture as one upload within `max_edge`. Reuses the preparation if it is that.
     pub async fn shrunk_to(&self, max_edge: u32) -> Result<Arc<Prepared>> {
-        if self.max_edge == max_edge
-            && !super::slices::is_worth_slicing(self.picture.size, max_edge)
-        {
+        if self.fit == Fit::edge(max_edge) && !self.recipe().may_slice(&self.picture) {
             return self.prepared().await;
         }
         Self {
@@ -126,7 +137,7 @@ impl View {
     fn recipe(&self) -> Recipe {
         Recipe {
             crop: self.crop,
-            max_edge: self.max_edge,
+            fit: self.fit,
             max_slices: self.max_slices,
         }
     }

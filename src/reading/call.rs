@@ -1,7 +1,5 @@
 //! Has one model, remote or local, look at pictures, and makes an [`Answer`] of what it says.
 
-use futures_util::future::try_join_all;
-
 use super::{
     cache::Query,
     chain::Backend,
@@ -42,19 +40,12 @@ async fn ask_remotely(
     views: &[View],
     usage: &mut Usage,
 ) -> Result<Answer> {
-    let prepared = try_join_all(views.iter().map(View::prepared)).await?;
-    let response = context
-        .engine
-        .vision
-        .ask(model, &query.question, &prepared, usage)
-        .await?;
-    let of_pictures = prepared.iter().flat_map(|prepared| prepared.notes.clone());
-    let mut notes: Vec<Note> = of_pictures.map(Note::Picture).collect();
-    notes.extend(response.cut_off.map(Note::CutOff));
-    let completeness = match response.cut_off {
+    let vision = &context.engine.vision;
+    let response = vision.ask(model, &query.question, views, usage).await?;
+    let completeness = match response.cut_offs().map(CutOff::is_by_chance).max() {
         None => Completeness::Whole,
-        Some(CutOff::Interrupted) => Completeness::Interrupted,
-        Some(CutOff::AtTokens(_) | CutOff::ByFilter) => Completeness::CutOff {
+        Some(true) => Completeness::Interrupted,
+        Some(false) => Completeness::CutOff {
             max_tokens: query.model.max_tokens,
         },
     };
@@ -62,7 +53,7 @@ async fn ask_remotely(
         text: response.text,
         model: query.model.label().into(),
         summary: response.summary,
-        notes,
+        notes: response.remarks.into_iter().map(Note::from).collect(),
         completeness,
         transcripts: Vec::new(),
     })
@@ -102,8 +93,8 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
         notes.extend(first_of.map(Note::Picture));
         transcripts.push(transcript);
     }
-    if let places @ 1.. = transcripts.iter().map(|it| it.unread().len()).sum() {
-        notes.push(Note::OcrUnread { places });
+    if transcripts.iter().any(|it| !it.unread().is_empty()) {
+        notes.push(Note::OcrUnread);
     }
     Ok(Answer {
         text: texts.join("\n\n"),

@@ -8,7 +8,7 @@ use crate::{
     config::{Access, Config, JsonObject, LOCAL_OCR, ModelChoice},
     error::{Code, Failure, Result},
     net::Network,
-    vision::{Host, Login, Price, Reach, RemoteModel},
+    vision::{Host, RemoteModel},
 };
 
 /// OCR reads one picture while the next is opened.
@@ -192,7 +192,7 @@ impl Model {
         matches!(self.backend, Backend::Ocr)
     }
 
-    pub(super) fn host_id(&self) -> Option<&str> {
+    pub fn host_id(&self) -> Option<&str> {
         match &self.backend {
             Backend::Remote(remote) => remote.host_id(),
             Backend::Ocr | Backend::Unusable(_) => None,
@@ -221,17 +221,19 @@ impl Backend {
         network: &Network,
         host: Option<&dyn Host>,
     ) -> Result<Self> {
-        let login = match (choice.access.clone()?, host) {
+        let remote = match (choice.access.clone()?, host) {
             (Access::LocalOcr, _) => return Ok(Self::Ocr),
-            (Access::Direct(connection), _) => Login {
-                reach: Reach::Direct(connection),
-                price: Price::default(),
-            },
-            (Access::Hosted { provider }, Some(host)) => host.login(&provider, &choice.id).await?,
+            (Access::Direct(connection), _) => {
+                RemoteModel::direct(choice, &connection, config, network)?
+            }
+            (Access::Hosted { provider }, Some(host)) => {
+                let login = host.login(&provider, &choice.id).await?;
+                RemoteModel::hosted(choice, login, config)
+            }
             (Access::Hosted { .. }, None) => {
                 return Err(Code::Config.with_fix(
                     format!(
-                        "{} uses a login of Pi's, so it works only inside Pi",
+                        "The model {} uses a login of Pi's, so it works only inside Pi",
                         choice.label
                     ),
                     "For other uses add a fallback, or set provider to \"openai-compatible\" or \
@@ -239,8 +241,6 @@ impl Backend {
                 ));
             }
         };
-        Ok(Self::Remote(
-            RemoteModel::new(choice, login, config, network)?.into(),
-        ))
+        Ok(Self::Remote(remote.into()))
     }
 }

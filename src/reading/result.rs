@@ -6,7 +6,7 @@ use crate::{
     error::{Failure, Result},
     ocr::Transcript,
     picture::{self, Rect, View},
-    vision::{CutOff, Summary, Usage},
+    vision::{Remark, Summary, Usage},
 };
 
 /// One picture's result, or one comparison's.
@@ -91,11 +91,9 @@ pub enum Note {
         failure: Failure,
     },
     Picture(picture::Note),
-    CutOff(CutOff),
+    Answer(Remark),
     OcrOnly,
-    OcrUnread {
-        places: usize,
-    },
+    OcrUnread,
     OcrStopped {
         at_y: u32,
     },
@@ -160,7 +158,33 @@ impl Note {
         let lasting = stored
             .into_iter()
             .filter(|note| !Self::tells_of_fallback(note));
-        lasting.map(Self::Stored).collect()
+        lasting.map(Self::from_stored).collect()
+    }
+
+    /// Those that a report treats specially get their type back.
+    fn from_stored(text: String) -> Self {
+        let mut numbers = text
+            .split(|c: char| !c.is_ascii_digit())
+            .flat_map(str::parse);
+        let first = numbers.next().unwrap_or(0);
+        let second = numbers.next().unwrap_or(0);
+        let candidates = [
+            Self::OcrOnly,
+            Self::OcrUnread,
+            Self::Picture(picture::Note::Shrunk((first, second))),
+            Self::Picture(picture::Note::Sliced(first as usize)),
+        ];
+        let typed = candidates.into_iter().find(|note| note.to_string() == text);
+        typed.unwrap_or(Self::Stored(text))
+    }
+}
+
+impl From<Remark> for Note {
+    fn from(remark: Remark) -> Self {
+        match remark {
+            Remark::Picture(note) => Self::Picture(note),
+            remark => Self::Answer(remark),
+        }
     }
 }
 
@@ -169,18 +193,15 @@ impl fmt::Display for Note {
         match self {
             Self::PassedOver { model, failure } => write!(f, "{model}{PASSED_OVER}{failure}"),
             Self::Picture(note) => note.fmt(f),
-            Self::CutOff(cut_off) => cut_off.fmt(f),
+            Self::Answer(remark) => remark.fmt(f),
             Self::OcrOnly => f.write_str(
                 "This is local OCR: text only, no description. For shapes, colours and photos, \
                  choose a vision model with /vision model in Pi, or set VISION_MODEL and \
                  VISION_BASE_URL.",
             ),
-            Self::OcrUnread { places } => write!(
-                f,
-                "OCR could not read the text in {}, each marked [unread: x,y,width,height]. It \
-                 knows Latin, Chinese and Japanese script. Ask for that crop, or use a vision \
-                 model.",
-                crate::text::count(*places, "place")
+            Self::OcrUnread => f.write_str(
+                "OCR could not read the text at each [unread: x,y,width,height]. It knows Latin, \
+                 Chinese and Japanese script. Ask for that crop, or use a vision model.",
             ),
             Self::OcrStopped { at_y } => write!(
                 f,

@@ -20,13 +20,14 @@ use super::{
 use crate::{
     error::{Failure, Result},
     ocr,
-    picture::{View, copy::Signature},
+    picture::{Fit, View, copy::Signature},
     secret::digest_of,
     vision::Usage,
 };
 
 pub(super) struct Walk<'a> {
     request: &'a ReadRequest,
+    /// As given, and fitted to each model in turn.
     views: &'a [View],
     subjects: Vec<Subject>,
     /// Its provenance, notes and usage are written as they become known.
@@ -126,7 +127,11 @@ impl<'a> Walk<'a> {
 
     /// From the original, if this picture is a copy of one, or else from the model.
     async fn obtain(&mut self, query: &Query) -> Result<Record, Miss> {
-        let signature = self.prepare(&query.model).await.map_err(Miss::Picture)?;
+        let views = self.views_for(&query.model);
+        let signature = self
+            .prepare(&query.model, &views)
+            .await
+            .map_err(Miss::Picture)?;
         if let Some(signature) = &signature
             && let Some(record) =
                 copies::reuse_original(self.request, query, &self.views[0], signature).await
@@ -134,7 +139,7 @@ impl<'a> Walk<'a> {
             self.reading.provenance = Provenance::Copy;
             return Ok(record);
         }
-        let answer = self.call(query).await.map_err(Miss::Model)?;
+        let answer = self.call(query, views).await.map_err(Miss::Model)?;
         Ok(Record {
             answer,
             signature,
@@ -142,9 +147,17 @@ impl<'a> Walk<'a> {
         })
     }
 
+    fn views_for(&self, model: &Model) -> Vec<View> {
+        let fit = match &model.backend {
+            Backend::Remote(remote) => self.request.context.engine.vision.fit_for(remote),
+            Backend::Ocr | Backend::Unusable(_) => Fit::ANY,
+        };
+        self.views.iter().map(|view| view.within(fit)).collect()
+    }
+
     /// Makes the uploads. Gives a signature if the cache has a use for one.
-    async fn prepare(&self, model: &Model) -> Result<Option<Signature>> {
-        match self.views {
+    async fn prepare(&self, model: &Model, views: &[View]) -> Result<Option<Signature>> {
+        match views {
             _ if model.is_ocr() => Ok(None),
             [view] if view.crop().is_none() && self.request.cache.keeps_originals() => {
                 view.signature().await.map(Some)
@@ -156,7 +169,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Equal calls that overlap in time are made once.
-    async fn call(&mut self, query: &Query) -> Result<Answer> {
+    async fn call(&mut self, query: &Query, views: Vec<View>) -> Result<Answer> {
         let _turn = if query.model.is_ocr() {
             Some(self.request.context.ocr_turn.lock().await)
         } else {
@@ -175,7 +188,7 @@ impl<'a> Walk<'a> {
         );
         let key = digest_of(&terms);
         let query = query.clone();
-        let views = self.views.to_vec();
+
         let calling = async move {
             let mut usage = Usage::default();
             let outcome = call::ask(&context, &query, &views, &mut usage).await;

@@ -6,17 +6,18 @@ use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Conversation, Definition, Output, Toolbox, arguments::one_or_many};
+use super::{Conversation, Definition, Effect, Output, Toolbox, arguments::one_or_many};
 use crate::{
     config::{LOCAL_OCR, Language},
     error::{Code, Result, run_blocking},
     library::LibraryCache,
-    picture::{MAX_UPLOADS_PER_REQUEST, Rect},
+    picture::{MAX_SLICES, Rect},
     reading::{
         Cache, Content, Context, Input, NoCache, Reader, Reading, Reuse, Source, Task,
-        names::{Finder, no_such_file},
-        report::{self, SHORT_HASH_LEN},
+        names::{Finder, no_longer_at_hand, no_such_file},
+        report::{self, Report, SHORT_HASH_LEN, Shorter},
     },
+    text::one_line,
     vision::Question,
 };
 
@@ -25,7 +26,7 @@ pub const NAME: &str = "vision_analyze";
 pub fn definition() -> Definition {
     let description = "Look at images and answer a question. Use for an image with no analysis \
                        yet, or for a closer look.";
-    Definition::of::<Arguments>(NAME, description)
+    Definition::of::<Arguments>(NAME, description, Effect::None)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,14 +59,21 @@ pub struct AnalyzeRequest {
 pub struct Analysis {
     /// One for each input or, in a comparison, one for all that could be opened.
     pub readings: Vec<Reading>,
-    language: Language,
+    pub language: Language,
 }
 
 impl Analysis {
     pub fn to_output(&self) -> Output {
+        let Report { text, shorter } = Report::of(&self.readings, self.language);
         Output {
-            text: report::render(&self.readings, self.language),
+            text,
             is_error: self.readings.iter().all(|reading| reading.outcome.is_err()),
+            // A model that asks again may have lost the first answer, so it gets all of it.
+            shorter: Some(Shorter {
+                repeat: None,
+                ..shorter
+            }),
+            for_person: Some(report::for_person(&self.readings, self.language)),
         }
     }
 }
@@ -111,12 +119,12 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
         model,
     } = request;
     let allowed = if compare {
-        2..=MAX_UPLOADS_PER_REQUEST
+        2..=MAX_SLICES
     } else {
         1..=usize::MAX
     };
     if !allowed.contains(&inputs.len()) {
-        let cause = format!("Name an image, or 2 to {MAX_UPLOADS_PER_REQUEST} to compare");
+        let cause = format!("Name an image, or 2 to {MAX_SLICES} to compare");
         return Err(Code::BadArgument.because(cause));
     }
     inputs.iter_mut().for_each(|input| input.crop = crop);
@@ -177,8 +185,11 @@ async fn comparison(inputs: Vec<Input>, context: &Arc<Context>) -> Vec<Task> {
 
 /// For a path as people type it, or a hash from an earlier report.
 pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
-    if let Some((conversation, hash)) = toolbox.conversation.as_ref().zip(hash_in(&name)) {
-        let recalled = conversation.recall(&hash).await;
+    if let Some(hash) = hash_in(&name).filter(|_| !toolbox.context.caller.resolve(&name).exists()) {
+        let recalled = match &toolbox.conversation {
+            Some(conversation) => conversation.recall(&hash).await,
+            None => recall_from_library(toolbox, hash).await,
+        };
         return recalled.unwrap_or_else(|failure| Input::new(Source::Recalled, Err(failure)));
     }
     let source = Source::File(name.clone());
@@ -188,12 +199,39 @@ pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
     found.unwrap_or_else(|failure| Input::new(source, Err(failure)))
 }
 
+/// The library holds no picture, but knows where each was seen.
+async fn recall_from_library(toolbox: &Toolbox, hash: String) -> Result<Input> {
+    let paths = toolbox.library().await?.paths_by_hash(&hash).await?;
+    let context = toolbox.context.clone();
+    run_blocking(move || {
+        for path in paths {
+            match context.open(&path) {
+                Ok(picture) if picture.sha256().starts_with(&hash) => {
+                    return Ok(Input {
+                        paths: vec![path],
+                        ..Input::new(Source::Recalled, Ok(context.view(picture)))
+                    });
+                }
+                _ => {}
+            }
+        }
+        Err(no_longer_at_hand(&hash))
+    })
+    .await
+}
+
 fn file_input(
     context: &Context,
     conversation: Option<&dyn Conversation>,
     name: String,
 ) -> Result<Input> {
     let path = Finder::new(&context.caller).resolve(&name)?;
+    if path.is_dir() {
+        return Err(Code::FileNotFound.with_fix(
+            format!("{} is a folder", one_line(&name, 300)),
+            "Read all its pictures with `pi-vision read`, or vision_read.",
+        ));
+    }
     let picture = match conversation {
         None if path.is_file() => return Ok(Input::file(name, path)),
         None => None,

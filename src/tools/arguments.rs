@@ -12,24 +12,44 @@ pub struct Definition {
     pub name: &'static str,
     pub description: &'static str,
     pub parameters: Schema,
+    #[serde(skip)]
+    pub effect: Effect,
+}
+
+/// What a call can change, for clients that ask their user before some.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effect {
+    /// Nothing but our cache.
+    None,
+    AddsToLibrary,
+    WritesFiles,
 }
 
 impl Definition {
     /// The doc comments on the fields of `Arguments` are what the model is told of them.
-    pub(super) fn of<Arguments: JsonSchema>(name: &'static str, description: &'static str) -> Self {
-        let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(simplify));
-        settings.meta_schema = None;
-        settings.inline_subschemas = true;
-        let mut parameters = settings
-            .into_generator()
-            .into_root_schema_for::<Arguments>();
-        parameters.remove("description");
+    pub(super) fn of<Arguments: JsonSchema>(
+        name: &'static str,
+        description: &'static str,
+        effect: Effect,
+    ) -> Self {
         Self {
             name,
             description,
-            parameters,
+            parameters: schema_of::<Arguments>(),
+            effect,
         }
     }
+}
+
+fn schema_of<Arguments: JsonSchema>() -> Schema {
+    let mut settings = SchemaSettings::draft07().with_transform(RecursiveTransform(simplify));
+    settings.meta_schema = None;
+    settings.inline_subschemas = true;
+    let mut schema = settings
+        .into_generator()
+        .into_root_schema_for::<Arguments>();
+    schema.remove("description");
+    schema
 }
 
 /// Leaves what every provider accepts. A model omits an argument instead of sending null.
@@ -45,17 +65,38 @@ fn simplify(schema: &mut Schema) {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(mut arguments: Value) -> Result<T> {
-    // Models fill in what they mean to leave out.
+pub(super) fn parse<T: DeserializeOwned + JsonSchema>(mut arguments: Value) -> Result<T> {
     if let Some(given) = arguments.as_object_mut() {
+        // Models fill in what they mean to leave out.
         given.retain(|_, value| !value.is_null() && *value != "");
+        let schema = schema_of::<T>().to_value();
+        for (name, value) in given {
+            unquote(
+                value,
+                schema["properties"][name]["type"]
+                    .as_str()
+                    .unwrap_or_default(),
+            );
+        }
     }
     serde_path_to_error::deserialize(arguments).map_err(|error| Code::BadArgument.because(error))
+}
+
+/// Some models and clients send a list, a number or a flag as JSON in a string.
+fn unquote(value: &mut Value, expected_type: &str) {
+    let inner = value.as_str().and_then(|it| serde_json::from_str(it).ok());
+    match (inner, expected_type) {
+        (Some(inner @ Value::Array(_)), "array")
+        | (Some(inner @ Value::Bool(_)), "boolean")
+        | (Some(inner @ Value::Number(_)), "integer") => *value = inner,
+        _ => {}
+    }
 }
 
 pub(super) fn one_or_many<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
     match Value::deserialize(source)? {
         Value::String(one) => Ok(vec![one]),
+
         many => serde_json::from_value(many).map_err(serde::de::Error::custom),
     }
 }

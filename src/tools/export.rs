@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Definition, Output, Toolbox,
+    Definition, Effect, Output, Toolbox,
     query::{PARTIAL_MATCH, Selection},
 };
 use crate::{
@@ -30,7 +30,7 @@ const MAX_LIMIT: u64 = 10_000;
 pub fn definition() -> Definition {
     let description = "Write library results, with their paths, to a file for scripts. Filters as \
                        in vision_query.";
-    Definition::of::<Arguments>(NAME, description)
+    Definition::of::<Arguments>(NAME, description, Effect::WritesFiles)
 }
 
 #[derive(Deserialize, JsonSchema)]

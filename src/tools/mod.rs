@@ -11,7 +11,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-pub use arguments::Definition;
+pub use arguments::{Definition, Effect};
 use async_trait::async_trait;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,7 @@ use crate::{
     error::{Code, Failure, Result},
     library::Library,
     picture::Picture,
-    reading::{Cache, Context, Input},
+    reading::{Cache, Context, Input, report::Shorter},
     text::one_line,
 };
 
@@ -73,6 +73,10 @@ pub struct Output {
     pub text: String,
     /// The call achieved nothing.
     pub is_error: bool,
+    /// For a report: what will do in its place later in a conversation.
+    pub shorter: Option<Shorter>,
+    /// What to show the user, where `text` is not fit for that.
+    pub for_person: Option<String>,
 }
 
 impl Output {
@@ -80,13 +84,15 @@ impl Output {
         Self {
             text,
             is_error: false,
+            shorter: None,
+            for_person: None,
         }
     }
 
     pub fn error(text: String) -> Self {
         Self {
-            text,
             is_error: true,
+            ..Self::success(text)
         }
     }
 }

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Output, Toolbox, arguments::one_or_many};
+use super::{Definition, Effect, Output, Toolbox, arguments::one_or_many};
 use crate::{
     error::{Result, run_blocking},
     library::{
@@ -22,7 +22,7 @@ const MAX_LIMIT: u64 = 100;
 pub fn definition() -> Definition {
     let description = "Search the image library. Lists summaries; a res_ result_id gives the full \
                        text. An image's path lists what was already asked of it.";
-    Definition::of::<Selection>(NAME, description)
+    Definition::of::<Selection>(NAME, description, Effect::None)
 }
 
 /// The filters that querying and exporting share.
@@ -141,13 +141,21 @@ struct FoundJson<'a> {
 
 impl Listing {
     pub fn to_text(&self) -> String {
+        self.render(observation)
+    }
+
+    pub fn for_person(&self) -> String {
+        self.render(str::to_owned)
+    }
+
+    fn render(&self, frame: fn(&str) -> String) -> String {
         let Page {
             total,
             results,
             is_partial_match,
         } = &self.page;
         if let Some(found) = results.first().filter(|_| self.is_full) {
-            return observation(&in_full(found));
+            return frame(&in_full(found));
         }
         let mut heading = format!("{}.", count(*total as usize, "result"));
         if *is_partial_match {
@@ -161,7 +169,7 @@ impl Listing {
             return heading;
         }
         let lines: Vec<String> = results.iter().zip(self.offset..).map(in_brief).collect();
-        format!("{heading}\n{}", observation(&lines.join("\n")))
+        format!("{heading}\n{}", frame(&lines.join("\n")))
     }
 
     pub fn to_json(&self) -> ListingJson<'_> {
@@ -187,7 +195,14 @@ impl Listing {
 pub(super) const PARTIAL_MATCH: &str = " None has all of the words; these have some.";
 
 fn in_brief((found, index): (&Found, u64)) -> String {
-    let mut name = one_line(&found.filename, 120);
+    let path = found
+        .paths
+        .iter()
+        .find(|it| it.file_name() == found.filename);
+    let mut name = match path.filter(|_| found.passage.is_some()) {
+        Some(path) => one_line(&path.to_string(), 400),
+        None => one_line(&found.filename, 120),
+    };
     if found.paths.len() > 1 {
         name.push_str(&format!(" (+{} identical)", found.paths.len() - 1));
     }
@@ -205,6 +220,8 @@ fn in_brief((found, index): (&Found, u64)) -> String {
     columns.push(format!("Q: {}", one_line(question, 80)));
     columns.push(format!("{} chars", found.text.chars().count()));
     columns.push(found.summary.clone());
+    let news = found.passage.iter().filter(|it| **it != found.summary);
+    columns.extend(news.map(|passage| format!("Match: {passage}")));
     columns.join(" | ")
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Definition, Output, Toolbox, arguments::one_or_many};
+use super::{Definition, Effect, Output, Toolbox, arguments::one_or_many};
 use crate::{
     error::{Code, Result},
     library::batch::{self, Counts, MAX_UNASKED, Summary},
@@ -20,7 +20,7 @@ const MAX_LISTED: usize = 10;
 pub fn definition() -> Definition {
     let description = "Read image files or folders into the library. Returns counts; get the \
                        answers with vision_query.";
-    Definition::of::<Arguments>(NAME, description)
+    Definition::of::<Arguments>(NAME, description, Effect::AddsToLibrary)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,23 +1,24 @@
-//! Getting an answer from one model: a permit, a deadline, retries and corrections.
+//! Getting one request answered: a permit, a deadline and retries.
 
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use reqwest::header::HeaderMap;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
+    answer::{Budget, Response},
     endpoint::Endpoint,
     faults::{self, Fault, Remedy},
-    host::{Delegate, DelegateError},
+    host::{DelegateError, DelegatedCall, Login},
     limiter::{Limiter, Permit},
+    limits::{Limits, Load, Refusal, Sent},
     model::{RemoteModel, Route},
-    protocol::{self, Completion, Message, TokenLimit},
-    response::Response,
-    token_limits::{Correction, TokenLimits},
+    protocol::{self, Completion, Ending, Message, TokenLimit},
     usage::Usage,
 };
 use crate::{
-    config::ModelChoice,
-    error::{Code, Failure, Result},
+    error::{Code, Failure},
     net::{Pool, Post},
 };
 
@@ -28,60 +29,82 @@ const MAX_ROOM_FOR_THINKING: u32 = 32_768;
 pub(super) struct Attempts<'a> {
     pub pool: &'a Pool,
     pub limiter: &'a Limiter,
-    pub token_limits: &'a TokenLimits,
     pub model: &'a RemoteModel,
     pub message: &'a Message<'a>,
+    pub load: Load,
+    pub limits: &'a Limits,
+    /// Grows with every call that is made, also if there is no answer in the end.
+    pub usage: &'a Mutex<Usage>,
+}
+
+pub(super) struct Refused {
+    pub failure: Failure,
+    /// Set if the provider named a limit.
+    pub limit: Option<(Refusal, Sent)>,
+}
+
+impl From<Failure> for Refused {
+    fn from(failure: Failure) -> Self {
+        Self {
+            failure,
+            limit: None,
+        }
+    }
 }
 
 impl Attempts<'_> {
-    pub async fn run(&self, usage: &mut Usage) -> Result<Response> {
+    pub async fn run(&self) -> Result<Response, Refused> {
         // The clock starts after the queue: the last of 2,000 pictures has as long as the first.
         let permit = self.limiter.acquire().await;
         let limit = self.model.timeout;
-        match timeout(limit, self.until_answered(permit, usage)).await {
+        match timeout(limit, self.until_answered(permit)).await {
             Ok(outcome) => outcome,
-            Err(_) => Err(Code::Timeout.because(format!(
-                "No complete answer within {} ms",
-                limit.as_millis()
-            ))),
+            Err(_) => {
+                let cause = format!("No complete answer within {} ms", limit.as_millis());
+                Err(Code::Timeout.because(cause).into())
+            }
         }
     }
 
-    async fn until_answered<'a>(
-        &'a self,
-        mut permit: Permit<'a>,
-        usage: &mut Usage,
-    ) -> Result<Response> {
-        let model = self.model;
-        let deadline = Instant::now() + model.timeout;
-        let mut budget = TokenBudget::new(&model.choice, self.token_limits.get(&model.fingerprint));
-        let mut retries = 0;
+    async fn until_answered<'a>(&'a self, mut permit: Permit<'a>) -> Result<Response, Refused> {
+        let choice = &self.model.choice;
+        let mut retries = Retries {
+            made: 0,
+            allowed: self.model.max_retries,
+            deadline: Instant::now() + self.model.timeout,
+        };
+        let mut limit = self.limits.token_limit(choice, choice.max_tokens);
+        let room_for_thinking = (choice.max_tokens * 4).min(MAX_ROOM_FOR_THINKING);
+        let widest = self.limits.token_limit(choice, room_for_thinking);
         loop {
-            let limit = budget.limit();
-            usage.calls += 1;
+            self.usage.lock().calls += 1;
             match self.send(limit).await {
                 Ok(completion) => {
                     permit.succeeded();
-                    self.token_limits
-                        .remember(&model.fingerprint, budget.correction);
-                    *usage += self.bill(&completion);
-                    if !(completion.only_thought() && budget.widen()) {
-                        return Response::of(completion, limit.tokens);
+                    *self.usage.lock() += self.bill(&completion);
+                    if completion.only_thought() && widest.tokens > limit.tokens {
+                        limit = widest;
+                    } else if completion.ending != Ending::Broken || !retries.wait(None).await {
+                        let budget = Budget {
+                            sent: limit.tokens,
+                            configured: choice.max_tokens,
+                        };
+                        return Ok(Response::of(completion, budget)?);
                     }
                 }
                 Err(Fault { failure, remedy }) => {
                     permit.failed(failure.code == Code::RateLimit);
                     match remedy {
-                        Remedy::Retry { after } if retries < model.max_retries => {
-                            let pause = pause_before_retry(retries, after);
-                            if pause >= deadline.saturating_duration_since(Instant::now()) {
-                                return Err(failure);
-                            }
-                            retries += 1;
-                            sleep(pause).await;
+                        Remedy::Retry { after } if retries.wait(after).await => {}
+                        Remedy::Adjust(refusal) => {
+                            let sent = Sent {
+                                load: self.load,
+                                tokens: limit.tokens,
+                            };
+                            let limit = Some((refusal, sent));
+                            return Err(Refused { failure, limit });
                         }
-                        remedy if budget.correct(&remedy) => {}
-                        _ => return Err(failure),
+                        Remedy::Retry { .. } | Remedy::None => return Err(failure.into()),
                     }
                 }
             }
@@ -92,7 +115,7 @@ impl Attempts<'_> {
     async fn send(&self, limit: TokenLimit) -> Result<Completion, Fault> {
         match &self.model.route {
             Route::Http(endpoint) => self.post(endpoint, limit).await,
-            Route::Delegated(delegate) => self.delegate(delegate.as_ref(), limit).await,
+            Route::Hosted(login) => self.delegate(login, limit).await,
         }
     }
 
@@ -120,111 +143,67 @@ impl Attempts<'_> {
         }
     }
 
-    async fn delegate(
-        &self,
-        delegate: &dyn Delegate,
-        limit: TokenLimit,
-    ) -> Result<Completion, Fault> {
-        let outcome = delegate
-            .complete(self.message, limit.tokens, self.model.timeout)
-            .await;
-        outcome.map_err(|error| match error {
-            DelegateError::Provider(error) => {
-                faults::classify(&error, &Default::default(), limit, delegate.secrets())
-            }
-            DelegateError::HostLeft => Fault {
+    async fn delegate(&self, login: &Login, limit: TokenLimit) -> Result<Completion, Fault> {
+        let call = DelegatedCall {
+            message: self.message,
+            max_tokens: limit.tokens,
+            extra_body: login.plain.as_ref().map(|_| &self.model.choice.extra_body),
+            timeout: self.model.timeout,
+        };
+        match login.delegate.complete(call).await {
+            Ok(completion) => Ok(completion),
+            Err(DelegateError::Provider(error)) => Err(faults::classify(
+                &error,
+                &HeaderMap::new(),
+                limit,
+                &login.secrets,
+            )),
+            Err(DelegateError::HostLeft) => Err(Fault {
                 failure: Failure::cancelled(),
                 remedy: Remedy::None,
-            },
-        })
+            }),
+        }
     }
 
     fn bill(&self, completion: &Completion) -> Usage {
+        let price = self.model.price();
         let input_tokens = completion.input_tokens;
         let output_tokens = completion.output_tokens.unwrap_or(0);
         Usage {
             calls: 0,
             input_tokens,
             output_tokens,
-            input_cost: input_tokens as f64 * self.model.price.input / 1e6,
-            output_cost: output_tokens as f64 * self.model.price.output / 1e6,
+            input_cost: input_tokens as f64 * price.input / 1e6,
+            output_cost: output_tokens as f64 * price.output / 1e6,
         }
     }
 }
 
-/// Jittered, so that calls refused together do not return together.
-fn pause_before_retry(retries_so_far: u32, server_hint: Option<Duration>) -> Duration {
-    if let Some(hint) = server_hint {
-        return hint.saturating_add(Duration::from_millis(fastrand::u64(..100)));
-    }
-    let backoff = (FIRST_BACKOFF * 2u32.pow(retries_so_far)).min(MAX_BACKOFF);
-    backoff.mul_f64(0.5 + fastrand::f64() / 2.0)
+struct Retries {
+    made: u32,
+    allowed: u32,
+    deadline: Instant,
 }
 
-/// The token limit of one picture's calls. Each kind of change is tried once.
-struct TokenBudget<'a> {
-    choice: &'a ModelChoice,
-    correction: Correction,
-    wanted: u32,
-    has_swapped_field: bool,
-    has_lowered: bool,
-    may_widen: bool,
-}
-
-impl<'a> TokenBudget<'a> {
-    fn new(choice: &'a ModelChoice, correction: Correction) -> Self {
-        Self {
-            choice,
-            correction,
-            wanted: choice.max_tokens,
-            has_swapped_field: false,
-            has_lowered: false,
-            may_widen: true,
-        }
-    }
-
-    fn limit(&self) -> TokenLimit {
-        let usual_field = self.choice.max_tokens_field;
-        TokenLimit {
-            field: if self.correction.other_token_field {
-                usual_field.other()
-            } else {
-                usual_field
-            },
-            tokens: self
-                .wanted
-                .min(self.correction.token_cap.unwrap_or(u32::MAX)),
-        }
-    }
-
-    /// Makes room for a model that spent everything on thinking. Returns whether there is more.
-    fn widen(&mut self) -> bool {
-        if !std::mem::take(&mut self.may_widen) {
+impl Retries {
+    /// Returns false, at once, if there is no try or no time left.
+    async fn wait(&mut self, server_hint: Option<Duration>) -> bool {
+        let pause = self.pause(server_hint);
+        let time_left = self.deadline.saturating_duration_since(Instant::now());
+        if self.made == self.allowed || pause >= time_left {
             return false;
         }
-        let before = self.limit().tokens;
-        self.wanted = (self.wanted * 4).min(MAX_ROOM_FOR_THINKING);
-        self.limit().tokens > before
+        self.made += 1;
+        sleep(pause).await;
+        true
     }
 
-    /// Returns whether the remedy was one for the token limit, and is yet to be tried.
-    fn correct(&mut self, remedy: &Remedy) -> bool {
-        match *remedy {
-            Remedy::OtherTokenField if !self.has_swapped_field => {
-                self.correction.other_token_field ^= true;
-                self.has_swapped_field = true;
-            }
-            Remedy::TokenCap(cap) if !self.has_lowered => {
-                self.correction.token_cap = Some(cap);
-                self.has_lowered = true;
-            }
-            Remedy::FewerTokensOnce(tokens) if !self.has_lowered => {
-                self.wanted = tokens;
-                self.has_lowered = true;
-                self.may_widen = false;
-            }
-            _ => return false,
+    /// Jittered, so that calls refused together do not return together.
+    fn pause(&self, server_hint: Option<Duration>) -> Duration {
+        if let Some(hint) = server_hint {
+            return hint.saturating_add(Duration::from_millis(fastrand::u64(..100)));
         }
-        true
+        let backoff = (FIRST_BACKOFF * 2u32.pow(self.made)).min(MAX_BACKOFF);
+        backoff.mul_f64(0.5 + fastrand::f64() / 2.0)
     }
 }

@@ -1,30 +1,27 @@
 //! What all calls of one process share: connections, limits, and what failures have taught.
 
-use std::sync::Arc;
-
 use super::{
-    attempts::Attempts,
+    answer::Response,
     health::Health,
+    inquiry::Inquiry,
     limiter::Limiters,
+    limits::{LimitStore, Limits},
     model::{RemoteModel, Route},
-    protocol::Message,
     question::Question,
-    response::Response,
-    token_limits::TokenLimits,
     usage::Usage,
 };
 use crate::{
     config::Home,
     error::{Failure, Result},
     net::Pool,
-    picture::Prepared,
+    picture::{Fit, View},
 };
 
 pub struct Client {
     pool: Pool,
     limiters: Limiters,
     health: Health,
-    token_limits: TokenLimits,
+    limits: LimitStore,
 }
 
 impl Client {
@@ -33,7 +30,7 @@ impl Client {
             pool: Pool::default(),
             limiters: Limiters::default(),
             health: Health::default(),
-            token_limits: TokenLimits::at(home.state("token-limits.json")),
+            limits: LimitStore::at(home.state("endpoint-limits.json")),
         }
     }
 
@@ -49,29 +46,45 @@ impl Client {
         self.health.reason_to_skip(&model.fingerprint)
     }
 
+    /// How large an upload this model takes, as far as is known.
+    pub fn fit_for(&self, model: &RemoteModel) -> Fit {
+        model.fit().and(self.limits.get(&model.identity()).fit())
+    }
+
+    /// What this model's refusals have taught, for a person.
+    pub fn learnt_limits(&self, model: &RemoteModel) -> Vec<String> {
+        self.limits.get(&model.identity()).describe(&model.choice)
+    }
+
+    pub fn forget_limits(&self, model: &RemoteModel) {
+        self.limits.set(&model.identity(), Limits::default());
+    }
+
     /// `usage` grows with every call that is made, also if there is no answer in the end.
     pub async fn ask(
         &self,
         model: &RemoteModel,
         question: &Question,
-        pictures: &[Arc<Prepared>],
+        views: &[View],
         usage: &mut Usage,
     ) -> Result<Response> {
-        let attempts = Attempts {
+        let inquiry = Inquiry {
             pool: &self.pool,
             limiter: &self.limiters.get(model.address(), model.concurrency),
-            token_limits: &self.token_limits,
             model,
-            message: &Message::new(question, pictures),
+            question,
+            views,
+            usage: Default::default(),
         };
-        let outcome = attempts.run(usage).await;
+        let known = self.limits.get(&model.identity());
+        let mut limits = known;
+        let outcome = inquiry.run(&mut limits).await;
+        *usage += inquiry.usage.into_inner();
+        if outcome.is_ok() && limits.lasting() != known {
+            self.limits.set(&model.identity(), limits.lasting());
+        }
         self.health
             .record(&model.fingerprint, outcome.as_ref().err());
-        let response = outcome?;
-        Ok(if question.wants_summary {
-            response.with_summary_apart()
-        } else {
-            response
-        })
+        outcome
     }
 }

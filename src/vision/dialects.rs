@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::config::Protocol;
+use crate::{config::Protocol, picture::Fit};
 
 pub struct Dialect {
     pub protocol: Protocol,
@@ -57,6 +57,46 @@ impl Dialect {
     }
 }
 
+/// OpenAI's models that bill by tiles of 512 px.
+const TILES: Fit = Fit {
+    short_side: 768,
+    ..Fit::edge(2048)
+};
+const PATCHES: Fit = Fit {
+    pixels: 2500 * 32 * 32,
+    ..Fit::edge(2048)
+};
+const CLAUDE: Fit = Fit {
+    pixels: 1568 * 28 * 28,
+    ..Fit::edge(1568)
+};
+const CLAUDE_LARGE: Fit = Fit {
+    pixels: 4784 * 28 * 28,
+    ..Fit::edge(2576)
+};
+
+/// What a provider shrinks each image to. The first row with a part of the model's id decides.
+#[rustfmt::skip]
+const FIT_BY_MODEL: &[(&[&str], Fit)] = &[
+    (&["gpt-4.1-mini", "gpt-4.1-nano", "gpt-5-mini", "gpt-5-nano"], PATCHES),
+    (&["gpt-5.2", "gpt-5.3", "gpt-5.4", "gpt-5.5"], PATCHES),
+    (&["gpt-4o", "gpt-4.1", "gpt-4-turbo", "gpt-5-", "gpt-5.1"], TILES),
+    (&["claude-opus-4-7", "claude-opus-4.7", "claude-opus-4-8", "claude-opus-4.8"], CLAUDE_LARGE),
+    (&["claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4"], CLAUDE),
+];
+
+pub fn fit_of(model_id: &str, image_detail: Option<&str>) -> Fit {
+    // The dash lets "gpt-5-" match the bare id, and not "gpt-5.6".
+    let id = format!("{}-", model_id.to_lowercase());
+    let row = FIT_BY_MODEL
+        .iter()
+        .find(|(parts, _)| parts.iter().any(|part| id.contains(part)));
+    match row {
+        Some((_, fit)) if image_detail != Some("original") => *fit,
+        _ => Fit::ANY,
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Meaning {
     TakesNoImages,
@@ -66,7 +106,7 @@ pub enum Meaning {
     Passing,
     Moderated,
     BadImage,
-    TooLarge,
+
     Other,
 }
 
@@ -97,6 +137,8 @@ pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (NoCredit,  &["credit balance is too low"]),              // Anthropic, as a 400
     (NoCredit,  &["reached your specified", "usage limits"]), // Anthropic, as a 400
     (NoCredit,  &["insufficient balance"]),                   // DeepSeek, Zhipu
+    (NoCredit,  &["used all available credits"]),             // xAI, as a 403 or 429
+    (NoCredit,  &["requires more credits"]),                  // OpenRouter
     (NoCredit,  &["arrearage"]),                              // DashScope
     (NoCredit,  &["\"1113\""]),                               // Zhipu: no balance
     (NoCredit,  &["\"1304\""]),                               // Zhipu: the day's limit
@@ -110,6 +152,8 @@ pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (BadCredentials, &["pass a valid api key"]), // Gemini, as a 400
     (BadCredentials, &["incorrect api key"]),    // xAI, as a 400
     (BadCredentials, &["authentication_error"]), // Anthropic
+    (BadCredentials, &["\"status_code\":1004"]),   // MiniMax, as a 200
+    (Throttled,      &["\"status_code\":1002"]),   // MiniMax, as a 200
     (Passing,        &["overloaded_error"]),     // Anthropic
 
     (Moderated, &["datainspectionfailed"]),   // DashScope
@@ -123,9 +167,4 @@ pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (BadImage, &["invalid_image"]),                  // xAI, OpenAI
     (BadImage, &["must be a base64 encoded image"]), // LM Studio
     (BadImage, &["must be larger than 10"]),         // DashScope
-    (TooLarge, &["exceed_context_size_error"]),      // llama.cpp
-    (TooLarge, &["maximum model length"]),           // vLLM
-    (TooLarge, &["maximum context length"]),         // vLLM, OpenAI
-    (TooLarge, &["image exceeds"]),                  // Anthropic
-    (TooLarge, &["image dimensions exceed"]),        // Anthropic
 ];

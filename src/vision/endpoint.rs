@@ -67,6 +67,12 @@ impl Endpoint {
         })
     }
 
+    pub fn digest_of(connection: &Connection) -> Option<String> {
+        let url = request_url(connection).ok()?;
+        let headers = request_headers(connection, Dialect::of(connection.protocol, &url)).ok()?;
+        Some(digest(&url, &headers))
+    }
+
     pub fn has_credentials(&self) -> bool {
         !self.credentials.is_empty()
     }

@@ -6,6 +6,7 @@ use reqwest::header::HeaderMap;
 
 use super::{
     dialects::{ERROR_SIGNS, Meaning},
+    limits::{Kind, Refusal},
     protocol::{ProviderError, TokenLimit},
 };
 use crate::{
@@ -26,10 +27,8 @@ pub(super) enum Remedy {
     Retry {
         after: Option<Duration>,
     },
-    OtherTokenField,
-    TokenCap(u32),
-    /// This picture left too little of the context for the answer; the next may not.
-    FewerTokensOnce(u32),
+    /// A request within the limit that was named.
+    Adjust(Refusal),
 }
 
 impl From<TransportError> for Fault {
@@ -53,13 +52,21 @@ pub(super) fn classify<'a>(
 ) -> Fault {
     // Masked before it is shortened, or the cut could split a secret.
     let said = one_line(&without_image_data(&mask(&error.message, secrets)), 300);
-    let cause = format!("The provider answered HTTP {}: {said}", error.status);
+    let cause = match error.status {
+        0 => format!("The call failed: {said}"),
+        status => format!("The provider answered HTTP {status}: {said}"),
+    };
     let meaning = meaning_of(error);
-    if matches!(meaning, Meaning::TooLarge | Meaning::Other)
-        && let Some(remedy) = token_remedy(error, limit)
-    {
-        let failure = Code::HttpError.with_fix(cause, "Check maxTokens and maxTokensField.");
-        return Fault { failure, remedy };
+    let refusal = Refusal::in_error(error, limit).filter(|refusal| match meaning {
+        Meaning::NoCredit => refusal.kind == Kind::AffordableTokens,
+        Meaning::TakesNoImages | Meaning::BadCredentials | Meaning::Moderated => false,
+        _ => true,
+    });
+    if let Some(refusal) = refusal {
+        return Fault {
+            failure: failure_past_limit(refusal.kind, cause),
+            remedy: Remedy::Adjust(refusal),
+        };
     }
     let remedy = match meaning {
         Meaning::Throttled | Meaning::Passing => Remedy::Retry {
@@ -83,9 +90,9 @@ fn meaning_of(error: &ProviderError) -> Meaning {
     match error.status {
         401 | 403 => Meaning::BadCredentials,
         402 => Meaning::NoCredit,
-        413 => Meaning::TooLarge,
+
         429 => Meaning::Throttled,
-        408 | 500 | 502..=599 => Meaning::Passing,
+        0 | 408 | 500 | 502..=599 => Meaning::Passing,
         _ => Meaning::Other,
     }
 }
@@ -104,10 +111,6 @@ fn failure_for(meaning: Meaning, cause: String) -> Failure {
             .with_fix(cause, "Its content filter refused; choose another model.")
             .blaming_the_picture(),
         Meaning::BadImage => Code::InvalidImage.because(cause),
-        Meaning::TooLarge => Code::ImageTooLarge.with_fix(
-            cause,
-            "Lower maxImageEdge, ask for a crop, or give the server a longer context.",
-        ),
         Meaning::Other => Failure {
             blame: Blame::Unclear,
             ..Code::HttpError.because(cause)
@@ -115,53 +118,23 @@ fn failure_for(meaning: Meaning, cause: String) -> Failure {
     }
 }
 
-fn token_remedy(error: &ProviderError, limit: TokenLimit) -> Option<Remedy> {
-    /// What the most limited hosted models allow.
-    const SAFE_CAP: u32 = 1024;
-    const UNKNOWN_FIELD: [&str; 6] = [
-        "unsupported",
-        "not supported",
-        "unknown",
-        "unrecognized",
-        "not permitted",
-        "extra input",
-    ];
-    // Zhipu's 1210 is any bad parameter, and does not always name it.
-    const ABOUT_THE_LIMIT: [&str; 4] = [
-        "\"1210\"",
-        "max_output_tokens",
-        "maxoutputtokens",
-        "in the completion",
-    ];
-
-    let body = error.body.to_lowercase();
-    let names_field = body.contains(limit.field.name());
-    if names_field && contains_any(&body, &UNKNOWN_FIELD) {
-        return Some(Remedy::OtherTokenField);
+/// For when the adjusted request is refused too.
+fn failure_past_limit(kind: Kind, cause: String) -> Failure {
+    match kind {
+        Kind::TokenField | Kind::Tokens => {
+            Code::HttpError.with_fix(cause, "Check maxTokens and maxTokensField.")
+        }
+        Kind::AffordableTokens => failure_for(Meaning::NoCredit, cause),
+        Kind::SystemRole => failure_for(Meaning::Other, cause),
+        Kind::Images => Code::ImageTooLarge.with_fix(cause, "Set maxImagesPerRequest lower."),
+        Kind::Context | Kind::SharedContext => Code::ImageTooLarge.with_fix(
+            cause,
+            "Give the server a longer context, lower maxImageEdge, or ask for a crop.",
+        ),
+        Kind::ImageEdge | Kind::ImagePixels | Kind::ImageBytes | Kind::RequestBytes => {
+            Code::ImageTooLarge.with_fix(cause, "Lower maxImageEdge, or ask for a crop.")
+        }
     }
-    if !names_field && !contains_any(&body, &ABOUT_THE_LIMIT) {
-        return None;
-    }
-    // A context size is no cap for the answer alone.
-    if error.message.to_lowercase().contains("context") {
-        return (SAFE_CAP < limit.tokens).then_some(Remedy::FewerTokensOnce(SAFE_CAP));
-    }
-    let cap = stated_cap(&error.message, limit.tokens).unwrap_or(SAFE_CAP);
-    (cap < limit.tokens).then_some(Remedy::TokenCap(cap))
-}
-
-fn contains_any(text: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| text.contains(phrase))
-}
-
-/// The largest number in a message that could be a cap below what was asked for.
-fn stated_cap(message: &str, asked: u32) -> Option<u32> {
-    let numbers = message
-        .split(|c: char| !c.is_ascii_digit())
-        .filter_map(|digits| digits.parse().ok());
-    numbers
-        .filter(|number: &u32| (128..asked).contains(number) && number.is_multiple_of(4))
-        .max()
 }
 
 fn delay_in_headers(headers: &HeaderMap) -> Option<Duration> {

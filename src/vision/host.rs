@@ -6,8 +6,13 @@ use async_trait::async_trait;
 use serde::Deserialize;
 
 use super::protocol::{Completion, Message, ProviderError};
-use crate::{config::Connection, error::Result, secret::Secret};
+use crate::{
+    config::{Connection, JsonObject},
+    error::Result,
+    secret::Secret,
+};
 
+/// The host makes every call to its own models, so that all its rules on routing and privacy hold.
 #[async_trait]
 pub trait Host: Send + Sync {
     /// Asked afresh for each request, since logins expire.
@@ -15,15 +20,18 @@ pub trait Host: Send + Sync {
 }
 
 pub struct Login {
-    pub reach: Reach,
+    pub delegate: Arc<dyn Delegate>,
+    /// Calls to one provider share its limit on concurrency.
+    pub provider: String,
+    pub is_loopback: bool,
     pub price: Price,
-}
-
-pub enum Reach {
-    /// A plain key at a plain address.
-    Direct(Connection),
-    /// The host makes the call, for protocols and logins that we do not speak.
-    Delegated(Arc<dyn Delegate>),
+    /// A call ends with the host that makes it, so only callers with equal ids may share one.
+    pub host_id: String,
+    /// What error messages must not repeat.
+    pub secrets: Vec<Secret>,
+    /// Set for a plain key at a plain address. Such a model takes `extraBody`, and the keys in
+    /// version 1 sessions depend on its connection. We never call it ourselves.
+    pub plain: Option<Connection>,
 }
 
 /// US dollars per million tokens.
@@ -37,21 +45,15 @@ pub struct Price {
 /// Calls one model on our behalf.
 #[async_trait]
 pub trait Delegate: Send + Sync {
-    async fn complete(
-        &self,
-        message: &Message<'_>,
-        max_tokens: u32,
-        timeout: Duration,
-    ) -> Result<Completion, DelegateError>;
+    async fn complete(&self, call: DelegatedCall<'_>) -> Result<Completion, DelegateError>;
+}
 
-    /// Calls to one provider share its limit on concurrency.
-    fn provider(&self) -> &str;
-
-    /// A call ends with the host that makes it, so only callers with equal ids may share one.
-    fn host_id(&self) -> &str;
-
-    /// What error messages must not repeat.
-    fn secrets(&self) -> &[Secret];
+pub struct DelegatedCall<'a> {
+    pub message: &'a Message<'a>,
+    pub max_tokens: u32,
+    /// Fields to add to the request. They never replace the host's own.
+    pub extra_body: Option<&'a JsonObject>,
+    pub timeout: Duration,
 }
 
 pub enum DelegateError {

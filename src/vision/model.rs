@@ -1,15 +1,18 @@
 //! A remote model, resolved for one caller: its endpoint checked, or its login fetched.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use super::{
+    dialects,
     endpoint::Endpoint,
-    host::{Delegate, Login, Price, Reach},
+    host::{Login, Price},
 };
 use crate::{
-    config::{Config, ModelChoice},
+    config::{Config, Connection, ModelChoice},
     error::Result,
     net::Network,
+    picture::Fit,
+    secret::digest_of,
 };
 
 /// A local server usually has one GPU; a provider has many.
@@ -19,7 +22,7 @@ const PROVIDER_CONCURRENCY: usize = 8;
 pub struct RemoteModel {
     pub(super) choice: ModelChoice,
     pub(super) route: Route,
-    pub(super) price: Price,
+
     pub(super) timeout: Duration,
     pub(super) max_retries: u32,
     /// How many calls it takes at once.
@@ -30,46 +33,53 @@ pub struct RemoteModel {
 
 pub(super) enum Route {
     Http(Box<Endpoint>),
-    Delegated(Arc<dyn Delegate>),
+    Hosted(Box<Login>),
 }
 
 impl RemoteModel {
-    pub fn new(
+    pub fn direct(
         choice: &ModelChoice,
-        login: Login,
+        connection: &Connection,
         config: &Config,
         network: &Network,
     ) -> Result<Self> {
-        let route = match login.reach {
-            Reach::Direct(connection) => {
-                Route::Http(Endpoint::check(&connection, config.require_https, network)?.into())
-            }
-            Reach::Delegated(delegate) => Route::Delegated(delegate),
+        let endpoint = Endpoint::check(connection, config.require_https, network)?;
+        let fingerprint = choice.fingerprint(&endpoint.digest);
+        let route = Route::Http(endpoint.into());
+        Ok(Self::new(choice, route, fingerprint, config))
+    }
+
+    pub fn hosted(choice: &ModelChoice, login: Login, config: &Config) -> Self {
+        let digest = login.plain.as_ref().and_then(Endpoint::digest_of);
+        let fingerprint = choice.fingerprint(&digest.unwrap_or_default());
+        Self::new(choice, Route::Hosted(login.into()), fingerprint, config)
+    }
+
+    fn new(choice: &ModelChoice, route: Route, fingerprint: String, config: &Config) -> Self {
+        let is_loopback = match &route {
+            Route::Http(endpoint) => endpoint.is_loopback,
+            Route::Hosted(login) => login.is_loopback,
         };
-        let usual_concurrency = match &route {
-            Route::Http(endpoint) if endpoint.is_loopback => LOOPBACK_CONCURRENCY,
-            _ => PROVIDER_CONCURRENCY,
+        let usual_concurrency = if is_loopback {
+            LOOPBACK_CONCURRENCY
+        } else {
+            PROVIDER_CONCURRENCY
         };
-        let credentials = match &route {
-            Route::Http(endpoint) => endpoint.digest.as_str(),
-            Route::Delegated(_) => "",
-        };
-        Ok(Self {
-            fingerprint: choice.fingerprint(credentials),
+        Self {
+            fingerprint,
             choice: choice.clone(),
             route,
-            price: login.price,
             timeout: config.timeout,
             max_retries: config.max_retries,
             concurrency: config.max_concurrent_requests.unwrap_or(usual_concurrency),
-        })
+        }
     }
 
     /// Where calls go. Holds no secret.
     pub fn address(&self) -> &str {
         match &self.route {
             Route::Http(endpoint) => &endpoint.address,
-            Route::Delegated(delegate) => delegate.provider(),
+            Route::Hosted(login) => &login.provider,
         }
     }
 
@@ -77,7 +87,7 @@ impl RemoteModel {
     pub fn has_credentials(&self) -> Option<bool> {
         match &self.route {
             Route::Http(endpoint) => Some(endpoint.has_credentials()),
-            Route::Delegated(_) => None,
+            Route::Hosted(_) => None,
         }
     }
 
@@ -85,7 +95,24 @@ impl RemoteModel {
     pub fn host_id(&self) -> Option<&str> {
         match &self.route {
             Route::Http(_) => None,
-            Route::Delegated(delegate) => Some(delegate.host_id()),
+            Route::Hosted(login) => Some(&login.host_id),
+        }
+    }
+
+    /// What its provider is known to pass on unshrunk.
+    pub(super) fn fit(&self) -> Fit {
+        dialects::fit_of(&self.choice.id, self.choice.image_detail)
+    }
+
+    /// What its limits are remembered under.
+    pub(super) fn identity(&self) -> String {
+        digest_of(&(&self.fingerprint, self.address()))
+    }
+
+    pub(super) fn price(&self) -> Price {
+        match &self.route {
+            Route::Http(_) => Price::default(),
+            Route::Hosted(login) => login.price,
         }
     }
 }

@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Client, Login, Price, Question, Reach, RemoteModel, Usage};
+use super::{Client, Question, RemoteModel, Usage};
 use crate::{
     config::Access,
     net::Network,
@@ -25,29 +25,19 @@ async fn ask(world: &World) -> String {
     let Ok(Access::Direct(connection)) = config.models[0].access.clone() else {
         panic!("the world's model is direct")
     };
-    let login = Login {
-        reach: Reach::Direct(connection),
-        price: Price::default(),
-    };
-    let model = RemoteModel::new(&config.models[0], login, &config, &Network::default()).unwrap();
-    let pictures = [View::new(numbered_picture(1), 2000)
-        .prepared()
-        .await
-        .unwrap()];
+    let network = Network::default();
+    let model = RemoteModel::direct(&config.models[0], &connection, &config, &network).unwrap();
+    let views = [View::new(numbered_picture(1), 2000)];
     let client = Client::new(&world.caller.home);
+    let question = Question::new("", None);
     match client
-        .ask(
-            &model,
-            &Question::new("", None),
-            &pictures,
-            &mut Usage::default(),
-        )
+        .ask(&model, &question, &views, &mut Usage::default())
         .await
     {
-        Ok(response) => match response.cut_off {
-            Some(cut_off) => format!("{} {cut_off}", response.text),
-            None => response.text,
-        },
+        Ok(response) => {
+            let remarks: String = response.remarks.iter().map(|it| format!(" {it}")).collect();
+            response.text + &remarks
+        }
         Err(failure) => format!("{} {}", failure.code, failure.message),
     }
 }
@@ -55,7 +45,7 @@ async fn ask(world: &World) -> String {
 #[tokio::test]
 async fn every_known_reply_and_error() {
     let replays: Vec<Replay> = serde_json::from_str(include_str!("replays.json")).unwrap();
-    assert!(replays.len() >= 67);
+    assert!(replays.len() >= 80);
     for Replay {
         name,
         replies,

@@ -137,7 +137,6 @@ for (const version of Object.keys(PI)) {
     world.models.usualAnswer = HANG;
     const pi = await world.pi(version);
     const ways = [
-      () => pi.send({ type: "abort" }),
       () => pi.command("/vision clear-cache"),
       () => pi.command("/vision model openai-compatible/other"),
       () =>
@@ -145,6 +144,7 @@ for (const version of Object.keys(PI)) {
           .send({ type: "set_model", provider: "mock", modelId: "multimodal" })
           .then(() => pi.send({ type: "set_model", provider: "mock", modelId: "text" })),
       () => pi.command("/vision off").then(() => pi.command("/vision on")),
+      () => pi.send({ type: "abort" }),
     ];
     for (const [index, cancel] of ways.entries()) {
       const run = pi.ask(`My words ${index}`, [png(1), png(2)]);
@@ -157,16 +157,19 @@ for (const version of Object.keys(PI)) {
       await run;
       await until(() => vision[index].closed);
     }
+    assert.equal(vision.length, 5);
+    // Only what Esc cancelled is read with the next prompt.
+    world.models.visionScript.push("One", "Two");
     const seen = await pi.ask("Still there?");
     assert.deepEqual(
       [vision.length, seen.text.match(/My words \d/g).length, seen.text.match(/ABORTED/g).length],
-      [5, 5, 10],
+      [7, 5, 8],
     );
 
     pi.ask("Last", [png(3)]).catch(() => {});
-    await until(() => vision.length === 6);
+    await until(() => vision.length === 8);
     await pi.close();
-    await until(() => vision[5].closed);
+    await until(() => vision[7].closed);
   });
 
   test(`${version}: two Pis share a call only with the same key, and one may leave it`, async (t) => {
@@ -261,7 +264,7 @@ for (const version of Object.keys(PI)) {
     }
   });
 
-  test(`${version}: a picked Pi model works on Pi's login, directly and through Pi, and its cost is counted`, async (t) => {
+  test(`${version}: a picked Pi model works on Pi's login in each protocol, and its cost is counted`, async (t) => {
     const world = await World.create(t);
     const pi = await world.pi(version);
     const picker = pi.next((event) => event.method === "select");

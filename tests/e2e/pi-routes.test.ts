@@ -33,12 +33,7 @@ for (const version of Object.keys(PI)) {
     );
     assert.equal(vision.length, 3);
     assert.ok(
-      vision.every(
-        ({ text }) =>
-          text.includes("Why the error?") &&
-          text.includes("Errors:") &&
-          !text.includes("BLUE-HERON"),
-      ),
+      vision.every(({ text }) => text.includes("Why the error?") && !text.includes("BLUE-HERON")),
     );
     assert.deepEqual(
       [

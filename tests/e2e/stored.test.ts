@@ -5,7 +5,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { Remote } from "./support/remote.ts";
-import { MODEL_ANSWERS, PI_QUESTIONS, reachModels } from "./support/stored.ts";
+import { MODEL_ANSWERS, PI_QUESTIONS, reachModels, usePiModel } from "./support/stored.ts";
 import { fixture, OCR_WEIGHTS, PI, SAMPLE, World } from "./support/world.ts";
 
 const stored = (name) => fs.readFileSync(fixture(`stored/v1/${name}`));
@@ -75,6 +75,15 @@ for (const version of Object.keys(PI)) {
     assert.equal(world.models.vision.length, 1, "what clear-cache voided stays void");
   });
 }
+
+test("version 1: an answer from one of Pi's models is not paid for again", async (t) => {
+  const world = await restore(t);
+  usePiModel(world);
+  const session = world.write("old.jsonl", movedTo(world, stored("pi-1.11/pi-model.jsonl")));
+  const pi = await world.pi("1.11", { args: ["--session", session] });
+  assert.match((await pi.ask("Why?", [stored("pictures/a.png")])).texts.at(-1), /OBSERVED-1/);
+  assert.equal(world.models.vision.length, 0);
+});
 
 test("version 1: the remote keeps its token, profiles and aliases", async (t) => {
   const remote = await Remote.start(t);

@@ -12,9 +12,10 @@ interface LoginAsk {
 }
 interface CompleteAsk extends Omit<LoginAsk, "kind"> {
   kind: "complete";
-  system: string;
+  system?: string;
   content: UserMessage["content"];
   maxTokens: number;
+  extraBody: object;
   timeoutMs: number;
 }
 type Ask =
@@ -64,7 +65,7 @@ export async function answer(
 async function useModel(
   ask: LoginAsk | CompleteAsk,
   signal: AbortSignal,
-  { modelRegistry: registry }: ExtensionContext,
+  { modelRegistry: registry, sessionManager }: ExtensionContext,
 ): Promise<unknown> {
   const model = registry.find(ask.provider, ask.id);
   if (!model) return null;
@@ -80,7 +81,12 @@ async function useModel(
 
   const message: UserMessage = { role: "user", content: ask.content, timestamp: Date.now() };
   const context = { systemPrompt: ask.system, messages: [message] };
+  const sessionId = sessionManager.getSessionId();
   const options = {
+    sessionId,
+    // A picture is sent once, and must not take the conversation's place in a provider's cache.
+    cacheRetention: "none" as const,
+    onPayload: (payload: unknown) => withDefaults(payload, ask.extraBody),
     maxTokens: ask.maxTokens,
     maxRetries: 0,
     signal: AbortSignal.any([signal, AbortSignal.timeout(ask.timeoutMs)]),
@@ -89,5 +95,22 @@ async function useModel(
     return registry.streamSimple(model, context, options).result();
   }
   const { completeSimple } = await import("@earendil-works/pi-ai/compat");
-  return completeSimple({ ...model, baseUrl }, context, { ...auth, ...options });
+  // Pi 0.83 adds this header in its agent loop, which a call of ours does not pass through.
+  const isOpenCode = model.provider.startsWith("opencode") || baseUrl.includes("//opencode.ai/");
+  const headers = { ...(isOpenCode && { "x-opencode-session": sessionId }), ...auth.headers };
+  return completeSimple({ ...model, baseUrl }, context, { ...auth, ...options, headers });
+}
+
+/** Adds what `value` lacks, at any depth. What Pi has set, such as routing rules, stays. */
+function withDefaults(value: unknown, defaults: unknown): unknown {
+  if (!isObject(value) || !isObject(defaults)) return value ?? defaults ?? undefined;
+  const merged = { ...value };
+  for (const [key, fallback] of Object.entries(defaults)) {
+    merged[key] = withDefaults(value[key], fallback);
+  }
+  return merged;
+}
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -14,7 +14,18 @@ export interface Manifest {
   tools: Pick<ToolDefinition, "name" | "description" | "parameters">[];
   commands: [name: string, description: string][];
 }
-export type Block = TextContent & { visionHandoff: { sha256: string }[] };
+export interface Shorter {
+  advice: string;
+  text: string;
+  repeat?: { id: string; text: string };
+}
+export type Report = TextContent & { visionShorter?: Shorter };
+/** What the daemon was asked to read, without the images. */
+export interface Request {
+  text: string;
+  origin: { kind: string; name?: string; path?: string };
+}
+export type Block = Report & { visionHandoff: { sha256: string }[]; visionResume?: Request };
 export interface Entry {
   kind: string;
   key?: string;
@@ -30,6 +41,9 @@ export interface Reply {
   copies?: [index: number, Omit<ImageContent, "type">][];
   text?: string;
   failed?: boolean;
+  cancelled?: boolean;
+  shorter?: Shorter;
+  shown?: string;
   warnings?: string[];
   entries?: Entry[];
   usage?: { kind: string; provider: string; model: string; usage: Usage };

@@ -2,7 +2,7 @@
 import { createHash } from "node:crypto";
 import type { ImageContent, TextContent } from "@earendil-works/pi-ai";
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { Block, Entry } from "./daemon.ts";
+import type { Block, Entry, Report, Request } from "./daemon.ts";
 
 export const ENTRY_TYPE = "vision-handoff";
 // What Pi writes about an image that it will not send, which would contradict our report.
@@ -17,10 +17,9 @@ export interface Message {
   toolCallId?: string;
 }
 /** A stored message with images that no hook saw, as the daemon takes it. */
-interface Unseen {
-  text: string;
+interface Unseen extends Request {
   images: ImageContent[];
-  origin: { kind: string; name?: string };
+  resumes: boolean;
 }
 
 export function partsOf({ content }: Pick<Message, "content">): Part[] {
@@ -57,6 +56,30 @@ function uncovered(parts: Part[]): ImageContent[] {
   return imagesOf(parts.slice(parts.findLastIndex(isBlock) + 1));
 }
 
+/** Set if the user cancelled before the message's pictures were read. */
+function cancelledRequest(parts: Part[]): Request | undefined {
+  return parts.findLast(isBlock)?.visionResume;
+}
+
+/** Gives advice once, and an answer once, among the messages that the model is about to get. */
+export function shortenReports<M extends Message>(messages: M[]): M[] {
+  const said = new Set<string>();
+  const isNews = (id: string): boolean => said.size < said.add(id).size;
+  const shorten = (part: Part): Part => {
+    const shorter = (part as Report).visionShorter;
+    if (!shorter || part.type !== "text") return part;
+    if (shorter.repeat && !isNews(shorter.repeat.id)) return { ...part, text: shorter.repeat.text };
+    return isNews(shorter.advice) ? part : { ...part, text: shorter.text };
+  };
+  return messages.map((message) => {
+    const parts = partsOf(message);
+    const content = parts.map(shorten);
+    return content.every((part, index) => part === parts[index])
+      ? message
+      : { ...message, content };
+  });
+}
+
 /** It is stored, and is the same after a resume, which changes a custom message's timestamp. */
 function keyOf(message: Message): string {
   const { role, content, timestamp, toolCallId } = message;
@@ -90,12 +113,13 @@ export class History {
     this.unseen.clear();
     for (const message of messages) {
       if (message.role === "user") request = message;
-      const images = uncovered(partsOf(message));
-      if (!images.length || this.covers.has(keyOf(message))) continue;
+      const cancelled = cancelledRequest(partsOf(message));
+      const images = cancelled ? imagesOf(partsOf(message)) : uncovered(partsOf(message));
+      if (!(cancelled || images.length) || this.covers.has(keyOf(message))) continue;
       const { toolName } = message;
       const text = textOf(partsOf(toolName ? (request ?? {}) : message));
       const origin = toolName ? { kind: "tool", name: toolName } : { kind: "other" };
-      this.unseen.set(keyOf(message), { text, images, origin });
+      this.unseen.set(keyOf(message), { text, origin, ...cancelled, images, resumes: !!cancelled });
     }
   }
 
@@ -104,7 +128,11 @@ export class History {
     const parts = this.withCover(message);
     const covered = parts.slice(0, parts.findLastIndex(isBlock) + 1);
     const cleaned = covered.flatMap(withoutImage);
-    if (covered.every((part, index) => part === cleaned[index])) return message;
+    const stored = partsOf(message);
+    const isSame = covered.every(
+      (part, index) => part === cleaned[index] && part === stored[index],
+    );
+    if (isSame) return message;
     return { ...message, content: [...cleaned, ...parts.slice(covered.length)] };
   }
 
@@ -124,8 +152,10 @@ export class History {
 
   private withCover(message: Message): Part[] {
     const parts = partsOf(message);
-    const mayHaveCover = this.covers.size > 0 && uncovered(parts).length > 0;
+    const wasCancelled = cancelledRequest(parts) !== undefined;
+    const mayHaveCover = this.covers.size > 0 && (wasCancelled || uncovered(parts).length > 0);
     const cover = mayHaveCover ? this.covers.get(keyOf(message)) : undefined;
-    return cover ? [...parts, cover] : parts;
+    if (!cover) return parts;
+    return [...parts.filter((part) => !(wasCancelled && isBlock(part))), cover];
   }
 }

@@ -2,9 +2,10 @@
 import { randomUUID } from "node:crypto";
 import type { Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { Text } from "@earendil-works/pi-tui";
-import type { Entry, Manifest } from "./daemon.ts";
-import { ENTRY_TYPE, imagesOf, isBlock, partsOf, textOf } from "./history.ts";
+
+import type { Manifest } from "./daemon.ts";
+import { drawReports, drawToolResult } from "./drawing.ts";
+import { imagesOf, isBlock, partsOf, textOf } from "./history.ts";
 import { Inputs } from "./inputs.ts";
 import { Session, show } from "./session.ts";
 
@@ -15,12 +16,7 @@ export function register(pi: ExtensionAPI, manifest: Manifest): void {
   showReportsInHistory(pi, session);
   registerTools(pi, session, manifest);
   registerCommand(pi, session, manifest);
-  pi.registerEntryRenderer<Entry>(ENTRY_TYPE, ({ data }, { expanded }, theme) => {
-    if (data?.kind !== "shown") return undefined;
-    const arrow = expanded ? "▾" : "▸";
-    const title = theme.fg(data.failed ? "warning" : "muted", `${arrow} ${data.title}`);
-    return new Text(expanded ? `${title}\n${theme.fg("dim", data.text ?? "")}` : title, 1, 0);
-  });
+  drawReports(pi);
 }
 
 function followSession(pi: ExtensionAPI, session: Session): void {
@@ -71,7 +67,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, imageName: RegExp): v
     const event = { turn: input?.turn, message: { text, images, origin } };
     const reply = await session.call("hooks/message_end", event, ctx);
     session.bill(reply);
-    const block = session.blockOf(reply, ctx);
+    const block = session.reportFor(event.message, reply, ctx);
     return block && { message: { ...message, content: [...parts, block] } };
   });
 
@@ -83,7 +79,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, imageName: RegExp): v
     const origin = { kind: "tool", name: result.toolName, path };
     const event = { message: { text: latestRequest, images, origin } };
     const reply = await session.call("hooks/tool_result", event, ctx);
-    const block = session.blockOf(reply, ctx);
+    const block = session.reportFor(event.message, reply, ctx);
     if (!block) return;
     return {
       content: [...result.content, block],
@@ -130,11 +126,13 @@ function registerTools(pi: ExtensionAPI, session: Session, { tools }: Manifest):
     pi.registerTool({
       ...tool,
       label: tool.name,
+      ...(tool.name === "vision_analyze" && { renderResult: drawToolResult }),
       async execute(_id, parameters, signal, _onUpdate, ctx) {
         const reply = await session.call(`tools/${tool.name}`, parameters, ctx, signal);
         const text = reply.text ?? "";
         if (reply.failed) throw new Error(text);
-        return { content: [{ type: "text", text }], details: {}, usage: reply.usage?.usage };
+        const report = { type: "text" as const, text, visionShorter: reply.shorter };
+        return { content: [report], details: { shown: reply.shown }, usage: reply.usage?.usage };
       },
     });
   }

@@ -4,8 +4,22 @@ import { randomUUID } from "node:crypto";
 import { tmpdir } from "node:os";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { answer } from "./answers.ts";
-import { type Block, Daemon, type Entry, type Manifest, type Reply } from "./daemon.ts";
-import { ENTRY_TYPE, History, type Message, sha256, storedEntries } from "./history.ts";
+import {
+  type Block,
+  Daemon,
+  type Entry,
+  type Manifest,
+  type Reply,
+  type Request,
+} from "./daemon.ts";
+import {
+  ENTRY_TYPE,
+  History,
+  type Message,
+  sha256,
+  shortenReports,
+  storedEntries,
+} from "./history.ts";
 
 const FORWARDED =
   /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
@@ -119,8 +133,15 @@ export class Session {
     }
   }
 
+  /** The block to append. After Esc, it asks for another try with the next prompt. */
+  reportFor({ text, origin }: Request, reply: Reply, ctx: ExtensionContext): Block | undefined {
+    const block = this.blockOf(reply, ctx);
+    const wasCancelled = ctx.signal?.aborted && (reply.cancelled ?? reply.failed);
+    return block && wasCancelled ? { ...block, visionResume: { text, origin } } : block;
+  }
+
   /** The daemon's report or, if there is none, the news of that. */
-  blockOf({ block, failed, text }: Reply, ctx: ExtensionContext): Block | undefined {
+  private blockOf({ block, failed, text }: Reply, ctx: ExtensionContext): Block | undefined {
     if (!failed || !this.gate.open) return block;
     show(ctx, `No image was read. ${text}`, "warning");
     const lines = [
@@ -140,7 +161,8 @@ export class Session {
   ): Promise<M[]> {
     if (this.gate.open && !signal?.aborted) await this.coverUnseen(messages, ctx, signal);
     this.save();
-    return this.gate.blind ? messages.map((it) => this.history.forBlindModel(it)) : messages;
+    if (!this.gate.blind) return messages;
+    return shortenReports(messages.map((it) => this.history.forBlindModel(it)));
   }
 
   /** Forgets the covers that were not stored, so that what failed is tried again. */
@@ -165,10 +187,11 @@ export class Session {
     const { history } = this;
     history.findUnseen(all);
     if (!history.unseen.size) return;
-    const messages = [...history.unseen].map(([key, { origin, images }]) => ({
+    const messages = [...history.unseen].map(([key, { origin, images, resumes }]) => ({
       key,
       origin,
-      hashes: images.map(({ data }) => sha256(data, "base64")),
+      resumes,
+      hashes: resumes ? [] : images.map(({ data }) => sha256(data, "base64")),
     }));
     const reply = await this.call("hooks/context", { messages }, ctx, signal);
     history.unseen.clear();

@@ -26,6 +26,9 @@ pub struct Found {
     pub model: String,
     pub time: String,
     pub notes: Vec<String>,
+    /// Where the words of a search are in its text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub passage: Option<String>,
     /// Lists leave it out.
     #[serde(skip)]
     pub text: String,
@@ -68,6 +71,7 @@ impl Found {
             model: row.get("model")?,
             time: row.get("time")?,
             notes: list(row, "notes")?,
+            passage: None,
             text: row.get("text")?,
         })
     }

@@ -41,8 +41,10 @@ impl Library {
         self.run(move |connection| {
             let mut results = Vec::new();
             let plan = Plan::new(connection, &filter)?;
+            let words = filter.words.as_deref().unwrap_or_default();
             plan.for_each(connection, window, |found| {
-                results.push(found);
+                let passage = terms::passage(&found.text, words);
+                results.push(Found { passage, ..found });
                 Ok(())
             })?;
             Ok(Page {

@@ -42,6 +42,10 @@ impl Plan {
     ) -> Result<Self, Error> {
         let mut from = matching(&words.all, filter);
         let mut total = count(connection, &from)?;
+        if total == 0 && words.all != words.all_as_prefixes {
+            from = matching(&words.all_as_prefixes, filter);
+            total = count(connection, &from)?;
+        }
         let mut is_partial_match = false;
         if total == 0 && words.all != words.any {
             from = matching(&words.any, filter);

@@ -29,6 +29,11 @@ pub fn no_such_file(name: &str) -> Failure {
     Code::FileNotFound.because(format!("There is no regular file {}", one_line(name, 300)))
 }
 
+pub fn no_longer_at_hand(hash: &str) -> Failure {
+    let cause = format!("The image sha256:{hash} is no longer at hand");
+    Code::FileNotFound.with_fix(cause, "Ask the user to attach it again.")
+}
+
 impl<'a> Finder<'a> {
     pub fn new(caller: &'a Caller) -> Self {
         let wsl_mount_root = caller.var("WSL_DISTRO_NAME").map(|_| {

@@ -1,35 +1,204 @@
-//! Readings as the marked text that a model gets.
+//! Readings as the marked text that a model gets, and as plain text for a person.
 
 mod defuse;
 mod labels;
+mod section;
+mod translate;
 
-use self::{defuse::defused, labels::Labels};
-use super::result::{Reading, Source, Subject};
-use crate::{config::Language, error::Code, text::one_line};
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use self::{defuse::defused, labels::Labels, section::Section, translate::translate};
+use super::result::{Note, Reading};
+use crate::{
+    config::{LOCAL_OCR, Language},
+    secret::digest_of,
+};
 
 const OPENING: &str = "<!-- pi-vision-handoff:v1 -->";
 const CLOSING: &str = "<!-- /pi-vision-handoff -->";
-const MAX_FIELD_CHARS: usize = 2000;
+/// Around one picture's answer, once the advice has been given.
+const MAX_WRAPPER_CHARS: usize = 200;
 pub const SHORT_HASH_LEN: usize = 12;
 
-pub fn render(readings: &[Reading], language: Language) -> String {
-    let labels = Labels::of(language);
-    let mut sections = Vec::new();
-    for (number, reading) in (1..).zip(readings) {
-        let place = format!("{number}/{}", readings.len());
-        sections.push(section(reading, &place, labels));
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Report {
+    /// Stands alone: it says what it is, and how to look again.
+    pub text: String,
+    pub shorter: Shorter,
+}
+
+/// What will do in the place of a report, given what comes before it in the conversation.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Shorter {
+    /// Equal for reports that give the same advice.
+    pub advice: String,
+    /// For when that advice has been given.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Repeat {
+    /// Equal for reports with the same answer about the same picture.
+    pub id: String,
+    pub text: String,
+}
+
+/// What the reports so far in one conversation have said. The Pi shim keeps the same count.
+#[derive(Default)]
+pub struct Said(HashSet<String>);
+
+impl Said {
+    /// The shortest form of the next report.
+    pub fn shorten<'a>(&mut self, text: &'a str, shorter: &'a Shorter) -> &'a str {
+        match &shorter.repeat {
+            Some(repeat) if !self.0.insert(repeat.id.clone()) => &repeat.text,
+            _ if self.0.insert(shorter.advice.clone()) => text,
+            _ => &shorter.text,
+        }
     }
-    framed(&sections.join("\n\n"), labels)
+}
+
+impl Report {
+    pub fn of(readings: &[Reading], language: Language) -> Self {
+        let labels = Labels::of(language);
+        let mut sections = sections(readings, labels);
+        let mut preamble = labels.caution.to_owned();
+        if readings.iter().any(|reading| !reading.subjects.is_empty()) {
+            preamble.extend(["\n", labels.look_again]);
+        }
+        let text = framed(&format!("{preamble}\n"), &joined(&sections));
+
+        let mut advice: Vec<String> = Vec::new();
+        for section in &mut sections {
+            advice.push(std::mem::take(&mut section.advice));
+        }
+        advice.dedup();
+        if let [only] = sections.as_mut_slice() {
+            trim(only, labels);
+        }
+        let shorter = Shorter {
+            advice: short_digest(&(preamble, advice)),
+            text: framed(labels.short_caution, &joined(&sections)),
+            repeat: repeat(readings, labels),
+        };
+        Self { text, shorter }
+    }
+
+    /// Adds a line to each of its forms.
+    pub fn followed_by(mut self, line: &str) -> Self {
+        let repeat = self.shorter.repeat.as_mut().map(|repeat| &mut repeat.text);
+        for text in [&mut self.text, &mut self.shorter.text]
+            .into_iter()
+            .chain(repeat)
+        {
+            text.extend(["\n", line]);
+        }
+        self
+    }
+}
+
+/// For an agent that ran a command, and so has no tool of ours to be told of.
+pub fn for_pipe(readings: &[Reading], language: Language) -> String {
+    let labels = Labels::of(language);
+    framed(
+        &format!("{}\n", labels.caution),
+        &joined(&sections(readings, labels)),
+    )
+}
+
+/// The answers first, and no frame.
+pub fn for_person(readings: &[Reading], language: Language) -> String {
+    let mut paragraphs = Vec::new();
+    for reading in readings {
+        let mut lines = Vec::new();
+        if readings.len() > 1 {
+            lines.push(format!("== {} ==", name_of(reading)));
+        }
+        match &reading.outcome {
+            Ok(answer) => {
+                lines.push(format!("{}\n\n({})", answer.text, answer.model));
+                let notes = reading.notes.iter().chain(&answer.notes);
+                lines.extend(
+                    notes
+                        .map(Note::to_string)
+                        .map(|it| translate(&it, language)),
+                );
+            }
+            Err(failure) => lines.push(translate(&failure.to_string(), language)),
+        }
+        paragraphs.push(lines.join("\n"));
+    }
+    crate::text::printable(&paragraphs.join("\n\n"))
+}
+
+fn sections<'a>(readings: &'a [Reading], labels: &Labels) -> Vec<Section<'a>> {
+    let numbered = (1..).zip(readings);
+    numbered
+        .map(|(number, it)| Section::of(it, (number, readings.len()), labels))
+        .collect()
+}
+
+fn joined(sections: &[Section]) -> String {
+    let texts: Vec<String> = sections.iter().map(Section::to_text).collect();
+    texts.join("\n\n")
+}
+
+/// Leaves out what there is no room for, and what matters least with one picture.
+fn trim(section: &mut Section, labels: &Labels) {
+    section.place.clear();
+    let is_ocr = section.model.contains(LOCAL_OCR);
+    let source = std::mem::take(&mut section.source);
+    let model = std::mem::take(&mut section.model);
+    let slices = std::mem::take(&mut section.slices);
+    let needed = framed(labels.short_caution, "").chars().count() + section.wrapper_chars();
+    // A failure or a long note is past the limit anyway, and needs them most.
+    let mut room = MAX_WRAPPER_CHARS.checked_sub(needed).unwrap_or(usize::MAX);
+    let mut by_priority = [
+        (&mut section.source, source),
+        (&mut section.model, model),
+        (&mut section.slices, slices),
+    ];
+    // Nothing else says that this is text only.
+    if is_ocr {
+        by_priority.swap(0, 1);
+    }
+    for (field, line) in by_priority {
+        if let Some(left) = room.checked_sub(line.chars().count()) {
+            *field = line;
+            room = left;
+        }
+    }
+}
+
+fn repeat(readings: &[Reading], labels: &Labels) -> Option<Repeat> {
+    let [reading] = readings else { return None };
+    let [subject] = reading.subjects.as_slice() else {
+        return None;
+    };
+    let answer = reading.outcome.as_ref().ok()?;
+    Some(Repeat {
+        id: short_digest(&(&subject.sha256, subject.crop, subject.page, &answer.text)),
+        text: format!("({} {})", short_hash(&subject.sha256), labels.repeat),
+    })
+}
+
+fn short_digest(value: &impl Serialize) -> String {
+    digest_of(value)[..2 * SHORT_HASH_LEN].to_owned()
 }
 
 /// Puts text that came from models or file names inside our block.
 pub fn observation(text: &str) -> String {
-    framed(&defused(text), Labels::of(Language::English))
+    let caution = Labels::of(Language::English).caution;
+    framed(&format!("{caution}\n"), &defused(text))
 }
 
 /// Where a reading's pictures came from, in English.
 pub fn name_of(reading: &Reading) -> String {
-    sources(reading, Labels::of(Language::English))
+    section::sources(reading, Labels::of(Language::English))
 }
 
 /// The name by which a model can ask for a picture again.
@@ -37,87 +206,16 @@ pub fn short_hash(sha256: &str) -> String {
     format!("sha256:{}", crate::text::prefix(sha256, SHORT_HASH_LEN))
 }
 
-fn framed(body: &str, labels: &Labels) -> String {
-    format!("{OPENING}\n{}\n\n{body}\n{CLOSING}", labels.caution)
-}
-
-fn section(reading: &Reading, place: &str, labels: &Labels) -> String {
-    let mut body = field(labels.source, &sources(reading, labels));
-    body += &field(labels.number, place);
-    for subject in &reading.subjects {
-        body += &subject_fields(subject, labels);
-    }
-    let heading = match &reading.outcome {
-        Ok(answer) => {
-            body += &field(labels.model, &answer.model);
-            for remark in reading.remarks() {
-                body += &field(labels.note, &remark);
-            }
-            body.extend(["\n", &answer.text]);
-            labels.result
-        }
-        Err(failure) => {
-            body += &field(labels.code, &failure.code.to_string());
-            body += &failure.message;
-            if failure.code == Code::Skipped {
-                labels.skipped
-            } else {
-                labels.failure
-            }
-        }
-    };
-    format!("{heading}\n{}", defused(&body))
-}
-
-fn subject_fields(subject: &Subject, labels: &Labels) -> String {
-    let (width, height) = subject.size;
-    let mut fields = field(labels.hash, &short_hash(&subject.sha256));
-    fields += &field(labels.size, &format!("{width}x{height}"));
-    fields.extend(
-        subject
-            .page
-            .map(|page| field(labels.page, &page.to_string())),
-    );
-    fields.extend(
-        subject
-            .crop
-            .map(|crop| field(labels.crop, &crop.to_string())),
-    );
-    fields
-}
-
-fn field(label: &str, value: &str) -> String {
-    format!("{label}{}\n", one_line(value, MAX_FIELD_CHARS))
-}
-
-fn sources(reading: &Reading, labels: &Labels) -> String {
-    let names: Vec<String> = reading
-        .sources
-        .iter()
-        .map(|it| source(it, labels))
-        .collect();
-    one_line(&names.join(", "), MAX_FIELD_CHARS)
-}
-
-fn source(source: &Source, labels: &Labels) -> String {
-    match source {
-        Source::Attachment(number) => format!("{} {number}", labels.attachment),
-        Source::Clipboard => labels.clipboard.into(),
-        Source::File(path) => path.clone(),
-        Source::Tool {
-            name,
-            path: Some(path),
-        } => format!("{} {name}: {path}", labels.tool),
-        Source::Tool { name, path: None } => format!("{} {name}", labels.tool),
-        Source::Recalled => labels.recalled.into(),
-    }
+fn framed(preamble: &str, body: &str) -> String {
+    format!("{OPENING}\n{preamble}\n{body}\n{CLOSING}")
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::{
-        reading::{Answer, Note, Provenance},
+        picture,
+        reading::{Answer, Provenance, Source, Subject},
         testing::answer,
     };
 
@@ -149,23 +247,69 @@ mod tests {
                     .collect::<String>()
             };
             let reading = Reading {
-                position: 0,
-                sources: vec![Source::File(hostile())],
-                subjects: Vec::new(),
-                outcome: Ok(Answer {
-                    model: hostile(),
-                    ..answer(&hostile())
-                }),
-                provenance: Provenance::Fresh,
                 notes: vec![Note::Stored(hostile())],
-                usage: Default::default(),
+                ..reading(
+                    hostile(),
+                    Answer {
+                        model: hostile(),
+                        ..answer(&hostile())
+                    },
+                )
             };
-            let report = render(&[reading], Language::English);
-            assert_eq!(
-                watched.map(|it| report.matches(it).count()),
-                [1, 1, 1, 0, 0],
-                "{report}"
-            );
+            let Report { text, shorter } = Report::of(&[reading], Language::English);
+            for report in [text, shorter.text] {
+                let counts = watched.map(|it| report.matches(it).count());
+                assert_eq!(counts, [1, 1, 1, 0, 0], "{report}");
+            }
+        }
+    }
+
+    fn reading(name: String, answer: Answer) -> Reading {
+        let subject = Subject {
+            sha256: "ab".repeat(32),
+            size: (12_000, 9000),
+            crop: None,
+            page: None,
+            paths: Vec::new(),
+        };
+        Reading {
+            position: 0,
+            sources: vec![Source::File(name)],
+            subjects: vec![subject],
+            outcome: Ok(answer),
+            provenance: Provenance::Fresh,
+            notes: Vec::new(),
+            usage: Default::default(),
+        }
+    }
+
+    #[test]
+    fn a_later_report_has_at_most_200_characters_of_wrapper_and_keeps_the_hash() {
+        let shrunk = Note::Picture(picture::Note::Shrunk((2000, 1500)));
+        let sliced = Note::Picture(picture::Note::Sliced(10));
+        for notes in [
+            vec![],
+            vec![shrunk],
+            vec![sliced],
+            vec![Note::OcrOnly, Note::OcrUnread],
+        ] {
+            for (length, language) in
+                (1..90).zip([Language::English, Language::Japanese].iter().cycle())
+            {
+                let stored = notes.iter().map(Note::to_string).collect();
+                let answer = Answer {
+                    model: "m".repeat(length),
+                    notes: Note::restore(stored),
+                    ..answer("")
+                };
+                let later = Report::of(&[reading("s".repeat(90 - length), answer)], *language)
+                    .shorter
+                    .text;
+                assert!(
+                    later.chars().count() <= 200 && later.contains("sha256:abab"),
+                    "{later}"
+                );
+            }
         }
     }
 }

@@ -1,5 +1,7 @@
 //! What one call came to, whoever made it and in whichever protocol.
 
+use super::thinking;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct Completion {
     /// The answer alone, without any thinking.
@@ -15,12 +17,15 @@ pub enum Ending {
     Complete,
     Length,
     Refused,
-    /// A stream that just stopped.
+    /// The provider says that it broke off, or gives a reason that we do not know.
+    Broken,
+    /// A stream that just stopped. Some gateways end every stream so, so a retry would not help.
     Interrupted,
 }
 
 #[derive(Debug)]
 pub struct ProviderError {
+    /// 0 if a host made the call, and does not say.
     pub status: u16,
     /// The part meant for people.
     pub message: String,
@@ -38,10 +43,28 @@ impl Ending {
             "sensitive",
             "prohibited",
         ];
+        const COMPLETE: [&str; 13] = [
+            "",
+            "null",
+            "stop",
+            "end",
+            "end_turn",
+            "stop_sequence",
+            "eos",
+            "eos_token",
+            "complete",
+            "normal",
+            "tool_calls",
+            "tool_use",
+            "tooluse",
+        ];
         match reason.to_lowercase().as_str() {
-            "length" | "max_tokens" | "model_context_window_exceeded" => Self::Length,
+            "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
+                Self::Length
+            }
             reason if FILTERED.iter().any(|word| reason.contains(word)) => Self::Refused,
-            _ => Self::Complete,
+            reason if COMPLETE.contains(&reason) => Self::Complete,
+            _ => Self::Broken,
         }
     }
 }
@@ -49,15 +72,8 @@ impl Ending {
 impl Completion {
     /// Takes the answer out of all that the model wrote.
     pub fn new(written: &str, ending: Ending) -> Self {
-        let answer = without_thinking(written)
-            .replace("<|begin_of_box|>", "")
-            .replace("<|end_of_box|>", "");
-        let text = answer
-            .trim_start_matches(['\n', '\r'])
-            .trim_end()
-            .to_owned();
         Self {
-            text,
+            text: thinking::answer_in(written),
             ending,
             ..Self::default()
         }
@@ -66,31 +82,4 @@ impl Completion {
     pub(in crate::vision) fn only_thought(&self) -> bool {
         self.text.is_empty() && self.ending == Ending::Length && self.output_tokens != Some(0)
     }
-}
-
-/// Cuts leading thinking, even with one tag missing. Tags that the answer itself quotes stay.
-fn without_thinking(text: &str) -> &str {
-    for (open, close) in [
-        ("<think>", "</think>"),
-        ("<thinking>", "</thinking>"),
-        ("<thought>", "</thought>"),
-    ] {
-        let opens = text.trim_start().starts_with(open);
-        match text.split_once(close) {
-            Some((before, answer))
-                if opens || !(before.contains(open) || is_quoted(before, answer)) =>
-            {
-                return answer.trim_start();
-            }
-            None if opens => return "",
-            _ => {}
-        }
-    }
-    text
-}
-
-/// Whether a tag between these two stands in code or in a sentence.
-fn is_quoted(before: &str, after: &str) -> bool {
-    before.matches("```").count() % 2 == 1
-        || (before.ends_with([' ', '"', '\'', '`', '(']) && !after.starts_with('\n'))
 }

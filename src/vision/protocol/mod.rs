@@ -3,6 +3,8 @@
 mod completion;
 mod reply;
 mod request;
+mod shapes;
+mod thinking;
 
 pub use completion::{Completion, Ending, ProviderError};
 pub(super) use reply::read_reply;

@@ -1,8 +1,30 @@
 //! Finds the answer in whatever came back: JSON or an event stream, in either protocol.
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::completion::{Completion, Ending, ProviderError};
+use super::{
+    completion::{Completion, Ending, ProviderError},
+    shapes::{ChatReply, Fragment, MessagesReply},
+};
+
+/// Where providers put an error. It is one with any status, and beside any content.
+const ERROR_FIELDS: [&str; 4] = [
+    "/error",
+    "/choices/0/error", // OpenRouter
+    "/Response/Error",  // Tencent
+    "/errors/0",        // Cloudflare
+];
+/// Where they put the words for people, in an error or in a reply that has no answer.
+const MESSAGE_FIELDS: [&str; 7] = [
+    "/message",
+    "/Message",
+    "/detail",
+    "/msg",                  // Zhipu, iFlow
+    "/error_msg",            // Baidu
+    "/base_resp/status_msg", // MiniMax
+    "",
+];
 
 pub fn read_reply(status: u16, body: &str) -> Result<Completion, ProviderError> {
     let body = body.trim_start_matches('\u{feff}').trim();
@@ -13,23 +35,28 @@ pub fn read_reply(status: u16, body: &str) -> Result<Completion, ProviderError> 
         Some(value) => vec![value],
         None => body.lines().filter_map(stream_event).collect(),
     };
-    check_for_errors(status, body, &events)?;
-
-    let mut parts = Parts::default();
-    for event in &events {
-        parts.add(event);
+    if let Some(error) = events.iter().find_map(error_in) {
+        return Err(provider_error(status, error, body));
     }
-    if parts.finish == "error" {
-        let message = parts.text.unwrap_or_else(|| "generation failed".into());
-        return Err(ProviderError {
-            status,
-            body: message.clone(),
-            message,
-        });
+    let reply = events.iter().filter_map(fragment).reduce(joined);
+    let is_success = (200..300).contains(&status);
+    let reply = match (reply, events.first()) {
+        (Some(reply), _) if is_success && (is_stream || !reply.is_blank()) => reply,
+        (_, Some(event)) => return Err(provider_error(status, event, body)),
+        _ if is_success && body.is_empty() => return Ok(Completion::default()),
+        _ if is_success => {
+            let message = format!("the reply is not JSON: {body}");
+            return Err(provider_error(status, &message.into(), body));
+        }
+        _ => return Err(provider_error(status, &Value::Null, body)),
+    };
+    if reply.finish.as_deref() == Some("error") {
+        let message = reply.text.unwrap_or_else(|| "generation failed".into());
+        return Err(provider_error(status, &Value::Null, &message));
     }
-    let has_ended = !parts.finish.is_empty() || body.is_empty() || body.ends_with("[DONE]");
-    let mut completion = parts.into_completion();
-    if is_stream && !has_ended {
+    let has_stopped_short = is_stream && reply.finish.is_none() && !body.ends_with("[DONE]");
+    let mut completion = reply.into_completion();
+    if has_stopped_short {
         completion.ending = Ending::Interrupted;
     }
     Ok(completion)
@@ -47,124 +74,75 @@ fn stream_event(line: &str) -> Option<Value> {
     serde_json::from_str(line.strip_prefix("data:")?).ok()
 }
 
-fn check_for_errors(mut status: u16, body: &str, events: &[Value]) -> Result<(), ProviderError> {
-    let message = if let Some(error) = events.iter().find_map(error_in) {
-        if let (200, Some(code @ 400..600)) = (status, error["code"].as_u64()) {
-            status = code as u16;
-        }
-        error
-            .as_str()
-            .or(error["message"].as_str())
-            .unwrap_or(body)
-            .to_owned()
-    } else if !(200..300).contains(&status) {
-        let first = events.first().unwrap_or(&Value::Null);
-        first["message"]
-            .as_str()
-            .or(first["detail"].as_str())
-            .unwrap_or(body)
-            .to_owned()
-    } else if events.is_empty() && !body.is_empty() {
-        format!("the reply is not JSON: {body}")
-    } else {
-        return Ok(());
-    };
-    Err(ProviderError {
-        status,
-        message,
-        body: body.to_owned(),
-    })
-}
-
-/// The error that `event` is or holds.
 fn error_in(event: &Value) -> Option<&Value> {
-    let places = [&event["error"], &event["choices"][0]["error"]];
-    let held = places.into_iter().find(|error| match error {
+    let mut held = ERROR_FIELDS.iter().filter_map(|field| event.pointer(field));
+    held.find(|error| match error {
         Value::Object(fields) => !fields.is_empty(),
         Value::String(message) => !message.is_empty(),
         _ => false,
-    });
-    held.or((event["object"] == "error").then_some(event))
+    })
 }
 
-/// A reply, gathered from its one or many events.
-#[derive(Default)]
-struct Parts {
-    /// `None` while no content at all has been seen, not even an empty one.
-    text: Option<String>,
-    reasoning_content: String,
-    finish: String,
-    refused: bool,
-    input_tokens: u64,
-    output_tokens: Option<u64>,
+fn provider_error(status: u16, error: &Value, body: &str) -> ProviderError {
+    let mut messages = MESSAGE_FIELDS
+        .iter()
+        .filter_map(|field| error.pointer(field)?.as_str());
+    // Once a reply has begun, the real status can only come inside it.
+    let status = match (status, error["code"].as_u64()) {
+        (200, Some(code @ 400..600)) => code as u16,
+        _ => status,
+    };
+    ProviderError {
+        status,
+        message: messages
+            .find(|it| !it.is_empty())
+            .unwrap_or(body)
+            .to_owned(),
+        body: body.to_owned(),
+    }
 }
 
-impl Parts {
-    fn add(&mut self, event: &Value) {
-        let choice = &event["choices"][0];
-        let holders = [
-            &choice["message"],
-            &choice["delta"],
-            &event["delta"],
-            &event["message"],
-            event,
-        ];
-        let Some(message) = holders.into_iter().find(|holder| holder.is_object()) else {
-            return;
-        };
-        self.add_content(message);
+/// By its shape, since some gateways answer in the other protocol.
+fn fragment(event: &Value) -> Option<Fragment> {
+    let mut fragment: Fragment = match ChatReply::deserialize(event) {
+        Ok(reply) => reply.into(),
+        Err(_) => MessagesReply::deserialize(event).ok()?.into(),
+    };
+    fragment.finish = fragment
+        .finish
+        .filter(|it| !it.is_empty())
+        .map(|it| it.to_lowercase());
+    Some(fragment)
+}
 
-        let reasons = [
-            &choice["finish_reason"],
-            &choice["finish_reason"]["type"],
-            &choice["finish_details"]["type"],
-            &message["stop_reason"],
-        ];
-        if let Some(reason) = reasons.into_iter().find_map(Value::as_str) {
-            self.finish = reason.to_lowercase();
-        }
-        self.add_usage(&event["usage"]);
-        self.add_usage(&message["usage"]);
+fn joined(mut all: Fragment, next: Fragment) -> Fragment {
+    if let Some(text) = next.text {
+        all.text.get_or_insert_default().push_str(&text);
     }
-
-    fn add_content(&mut self, message: &Value) {
-        let content = &message["content"];
-        let blocks = content.as_array().into_iter().flatten().chain([message]);
-        for piece in blocks.filter_map(text_of_block).chain(content.as_str()) {
-            self.text.get_or_insert_default().push_str(piece);
-        }
-        self.reasoning_content
-            .extend(message["reasoning_content"].as_str());
-        self.refused |= message["refusal"]
-            .as_str()
-            .is_some_and(|refusal| !refusal.is_empty());
+    Fragment {
+        text: all.text,
+        reasoning: all.reasoning + &next.reasoning,
+        finish: next.finish.or(all.finish),
+        is_refusal: all.is_refusal || next.is_refusal,
+        input_tokens: all.input_tokens.max(next.input_tokens),
+        output_tokens: all.output_tokens.max(next.output_tokens),
     }
+}
 
-    fn add_usage(&mut self, usage: &Value) {
-        const ANTHROPIC_INPUTS: [&str; 3] = [
-            "input_tokens",
-            "cache_creation_input_tokens",
-            "cache_read_input_tokens",
-        ];
-        let input = match tokens(usage, "prompt_tokens") {
-            Some(input) => input,
-            None => ANTHROPIC_INPUTS
-                .iter()
-                .filter_map(|name| tokens(usage, name))
-                .sum(),
-        };
-        let output = tokens(usage, "completion_tokens").or(tokens(usage, "output_tokens"));
-        self.input_tokens = self.input_tokens.max(input);
-        self.output_tokens = self.output_tokens.max(output);
+impl Fragment {
+    /// As when `choices` is empty, and the cause is in a field of the vendor's own.
+    fn is_blank(&self) -> bool {
+        self.text.is_none() && self.finish.is_none() && !self.is_refusal
     }
 
     fn into_completion(self) -> Completion {
-        let ending = match Ending::named(&self.finish) {
-            Ending::Complete if self.refused => Ending::Refused,
+        let finish = self.finish.unwrap_or_default();
+        let ending = match Ending::named(&finish) {
+            Ending::Complete if self.is_refusal => Ending::Refused,
             ending => ending,
         };
         // vLLM files a model that never thinks under reasoning: null content, and a clean stop.
-        let misfiled = (self.finish == "stop").then_some(self.reasoning_content);
+        let misfiled = (finish == "stop").then_some(self.reasoning);
         let written = self.text.or(misfiled).unwrap_or_default();
         Completion {
             input_tokens: self.input_tokens,
@@ -172,19 +150,6 @@ impl Parts {
             ..Completion::new(&written, ending)
         }
     }
-}
-
-fn text_of_block(block: &Value) -> Option<&str> {
-    let is_text = matches!(
-        block["type"].as_str()?,
-        "text" | "text_delta" | "output_text"
-    );
-    block["text"].as_str().filter(|_| is_text)
-}
-
-/// Capped, so that no sum of them overflows.
-fn tokens(usage: &Value, name: &str) -> Option<u64> {
-    Some(usage[name].as_u64()?.min(u32::MAX.into()))
 }
 
 #[cfg(test)]

@@ -1,14 +1,12 @@
 //! One question with its pictures, in each format that we send.
 
-use std::sync::Arc;
-
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
     config::{JsonObject, ModelChoice, Protocol, TokenField},
-    picture::{Prepared, Upload},
-    vision::{dialects::Dialect, prompt, question::Question},
+    picture::Upload,
+    vision::dialects::Dialect,
 };
 
 #[derive(Clone, Copy)]
@@ -18,7 +16,7 @@ pub struct TokenLimit {
 }
 
 pub struct Message<'a> {
-    pub system: String,
+    pub system: Option<String>,
     /// The question, then the images, with captions where there are several to tell apart.
     pub parts: Vec<Part<'a>>,
 }
@@ -28,30 +26,11 @@ pub enum Part<'a> {
     Image(&'a Upload),
 }
 
-impl<'a> Message<'a> {
-    pub(in crate::vision) fn new(question: &Question, pictures: &'a [Arc<Prepared>]) -> Self {
-        let is_sliced = pictures.iter().any(|prepared| prepared.is_sliced);
-        let mut parts = vec![Part::Text(prompt::user(
-            question,
-            pictures.len(),
-            is_sliced,
-        ))];
-        for (picture, prepared) in (1..).zip(pictures) {
-            let slices = prepared.uploads.len();
-            for (slice, upload) in (1..).zip(&prepared.uploads) {
-                if slices > 1 {
-                    parts.push(Part::Text(format!(
-                        "Picture {picture}, slice {slice} of {slices}:"
-                    )));
-                } else if pictures.len() > 1 {
-                    parts.push(Part::Text(format!("Picture {picture}:")));
-                }
-                parts.push(Part::Image(upload));
-            }
-        }
-        Self {
-            system: prompt::system(question),
-            parts,
+impl Message<'_> {
+    /// For a model that refuses a system message.
+    pub(in crate::vision) fn fold_system_into_text(&mut self) {
+        if let (Some(system), Part::Text(text)) = (self.system.take(), &mut self.parts[0]) {
+            *text = format!("{system}\n\n{text}");
         }
     }
 
@@ -72,11 +51,13 @@ impl<'a> Message<'a> {
         match dialect.protocol {
             Protocol::OpenAi => {
                 options.insert(limit.field.name().into(), limit.tokens.into());
-                messages.push(Turn::System(&self.system));
+                messages.extend(self.system.as_deref().map(Turn::System));
             }
             Protocol::Anthropic => {
                 options.insert(TokenField::MaxTokens.name().into(), limit.tokens.into());
-                options.insert("system".into(), self.system.as_str().into());
+                if let Some(system) = &self.system {
+                    options.insert("system".into(), system.as_str().into());
+                }
                 // Anthropic advises images before the question.
                 blocks.rotate_left(1);
             }

@@ -6,7 +6,7 @@ import { test } from "node:test";
 import { completion } from "../support/models.ts";
 import { png } from "../support/png.ts";
 import { Remote } from "../support/remote.ts";
-import { CONFIG, MODEL_ANSWERS, PI_QUESTIONS, reachModels } from "../support/stored.ts";
+import { CONFIG, MODEL_ANSWERS, PI_QUESTIONS, reachModels, usePiModel } from "../support/stored.ts";
 import { fixture, OCR_WEIGHTS, PI, SAMPLE, World } from "../support/world.ts";
 
 const folder = resolve(process.argv[2]);
@@ -86,6 +86,16 @@ for (const version of Object.keys(PI)) {
     keep(`pi-${version}/received.json`, `${JSON.stringify(texts.slice(1), null, 2)}\n`);
   });
 }
+
+test("session with one of Pi's models", async (t) => {
+  const world = await createWorld(t);
+  usePiModel(world);
+  const pi = await world.pi("1.11");
+  await pi.ask("Why?", [fs.readFileSync(join(world.cwd, "a.png"))]);
+  await pi.close();
+  const session = fs.readFileSync(pi.sessionFile, "utf8");
+  keep("pi-1.11/pi-model.jsonl", session.replace(/^.+$/gm, withoutSystemPrompt));
+});
 
 test("remote", async (t) => {
   const remote = await Remote.start(t);

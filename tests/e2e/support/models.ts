@@ -110,19 +110,30 @@ export class Models {
   }
 }
 
-function visionBody(step, { url }) {
-  if (typeof step !== "string") return step;
-  if (url.includes("/messages"))
-    return {
-      content: [{ type: "text", text: step }],
-      stop_reason: "end_turn",
-      usage: { input_tokens: 100, output_tokens: 20 },
-    };
+function visionBody(step, { url, body }) {
+  if (url.includes("/messages") && typeof step === "string") {
+    const usage = { input_tokens: 100, output_tokens: 20 };
+    const content = [{ type: "text", text: step }];
+    if (!body.stream) return { content, stop_reason: "end_turn", usage };
+    return [
+      { type: "message_start", message: { id: "m", content: [], usage } },
+      { type: "content_block_start", index: 0, content_block: { type: "text", text: "" } },
+      { type: "content_block_delta", index: 0, delta: { type: "text_delta", text: step } },
+      { type: "content_block_stop", index: 0 },
+      { type: "message_delta", delta: { stop_reason: "end_turn" }, usage },
+      { type: "message_stop" },
+    ]
+      .map((event) => `event: ${event.type}\n${events(event)}`)
+      .join("");
+  }
   const usageMetadata = { promptTokenCount: 100, candidatesTokenCount: 20 };
   if (url.includes("GenerateContent"))
     return events({
       candidates: [{ content: { parts: [{ text: step }] }, finishReason: "STOP" }],
       usageMetadata,
     });
-  return completion(step);
+  const whole = typeof step === "string" ? completion(step) : step;
+  if (!body.stream) return whole;
+  const choices = whole.choices.map(({ message, ...rest }) => ({ delta: message, ...rest }));
+  return events({ ...whole, choices }, "[DONE]");
 }

@@ -1,4 +1,5 @@
 // Small pictures for tests that care only which picture it is.
+import { randomFillSync } from "node:crypto";
 import { crc32, deflateSync } from "node:zlib";
 
 function chunk(kind, data) {
@@ -45,6 +46,9 @@ export function stripes(width, height) {
     }
   });
 }
+
+/** As hard to compress as a photograph. */
+export const noise = (width, height) => greyPng(width, height, (row) => randomFillSync(row));
 
 export const attachment = (bytes) => ({
   type: "image",

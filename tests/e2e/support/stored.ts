@@ -1,5 +1,7 @@
 // What the stored fixtures were asked, so that a later release can be asked the same.
 
+import { readFileSync } from "node:fs";
+
 /** An endpoint's address is part of each key, so it is a fixed name that the mock proxies. */
 export const CONFIG = {
   model: "vision",
@@ -12,6 +14,15 @@ export const CONFIG = {
   cacheNamespace: "mine",
   fallbacks: [{ model: "spare", baseUrl: "http://spare.invalid/v1" }],
 };
+
+/** One of Pi's models with a plain key, at a fixed address. */
+export function usePiModel(world) {
+  const file = `${world.agent}/models.json`;
+  const { providers } = JSON.parse(readFileSync(file, "utf8"));
+  providers.fixed = { ...providers.mock, baseUrl: CONFIG.baseUrl };
+  world.write(file, { providers });
+  world.write(world.configFile, { provider: "pi", model: "fixed/eye", requireHttps: false });
+}
 
 export function reachModels(world) {
   const proxy = new URL(world.models.url).origin;

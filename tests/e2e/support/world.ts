@@ -7,6 +7,7 @@ import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { stripVTControlCharacters } from "node:util";
 import { Models } from "./models.ts";
 import { Pi } from "./pi.ts";
 
@@ -123,6 +124,7 @@ export class World {
   }
 
   configure(config) {
+    this.settings = config;
     this.write(this.configFile, {
       model: "vision",
       baseUrl: this.models.url,
@@ -155,19 +157,26 @@ export class World {
     return { key: read("leaf.key"), cert: read("leaf.pem") };
   }
 
-  run(program, args, { env = {}, input = "" } = {}) {
+  run(program, args, { env = {}, input = "", timeout = 120_000 } = {}) {
     return new Promise((done) => {
       const options = {
         cwd: this.cwd,
         env: { ...this.env, ...env },
         maxBuffer: 1 << 28,
-        timeout: 120_000,
+        timeout,
       };
       const child = execFile(program, args, options, (error, stdout, stderr) =>
         done({ code: error ? (error.code ?? error.signal) : 0, stdout, stderr }),
       );
       child.stdin.on("error", () => {}).end(input);
     });
+  }
+
+  /** What a program draws on a terminal, up to a moment after `last`. */
+  async inTerminal(program, args, last) {
+    const driver = resolve(import.meta.dirname, "terminal.py");
+    const { stdout } = await this.run("python3", [driver, last, program, ...args]);
+    return stripVTControlCharacters(stdout);
   }
 
   cli(args, options?) {

@@ -15,6 +15,18 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Adds that of a later part of the same answer.
+    pub(super) fn absorb(&mut self, later: Self) {
+        if self.line.is_empty() {
+            self.line = later.line;
+        }
+        for tag in later.tags {
+            if self.tags.len() < MAX_TAGS && !self.tags.contains(&tag) {
+                self.tags.push(tag);
+            }
+        }
+    }
+
     /// The model's own line or, failing that, the start of its answer.
     pub fn line_or_start_of(&self, answer: &str) -> String {
         let source = if self.line.is_empty() {
