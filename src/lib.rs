@@ -7,9 +7,12 @@
 pub mod cli;
 mod daemon;
 mod mcp;
+mod proxy;
 mod remote;
+mod run;
 
 // Adapters
+mod agents;
 mod integrations;
 mod pi;
 mod tools;

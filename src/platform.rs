@@ -4,8 +4,25 @@ use std::{
     fs::{self, File, OpenOptions},
     io,
     path::{Path, PathBuf},
-    process::Command,
+    process::{Command, ExitCode, ExitStatus},
 };
+
+/// An organisation's settings for Claude Code, which outrank all others.
+pub const CLAUDE_MANAGED_SETTINGS: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else if cfg!(windows) {
+    r"C:\Program Files\ClaudeCode\managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
+
+/// Only its owner can enter it, and it is deleted when dropped.
+pub fn private_temp_dir(prefix: &str) -> io::Result<tempfile::TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.prefix(prefix).tempdir()
+}
 
 /// Creates a folder, and any missing parent, that only its owner can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -76,6 +93,74 @@ pub fn ask_to_exit(pid: u32) {
     }
     #[cfg(not(unix))]
     let _ = pid;
+}
+
+/// Runs a program on our terminal, gives it the signals that are meant for us, and returns its
+/// exit status as a shell would give it.
+pub async fn run_in_our_place(mut command: Command) -> io::Result<ExitCode> {
+    end_with_parent(&mut command);
+    let mut child = tokio::process::Command::from(command).spawn()?;
+    let _passing = PassedSignals::to(child.id().unwrap_or_default())?;
+    Ok(exit_code(child.wait().await?))
+}
+
+fn exit_code(status: ExitStatus) -> ExitCode {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return ExitCode::from(128 + signal as u8);
+    }
+    status
+        .code()
+        .and_then(|code| u8::try_from(code).ok())
+        .map_or(ExitCode::FAILURE, ExitCode::from)
+}
+
+/// Until it is dropped, by which time the process id may be another's.
+#[cfg(unix)]
+struct PassedSignals(Vec<signal_hook_registry::SigId>);
+
+#[cfg(unix)]
+impl PassedSignals {
+    fn to(pid: u32) -> io::Result<Self> {
+        use libc::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+        let pass_on = move |info: &libc::siginfo_t| {
+            // SAFETY: both calls are async-signal-safe, and `info` is the kernel's.
+            unsafe {
+                // A key on the terminal has reached the child already, and twice would mean "quit".
+                let is_key = matches!(info.si_signo, SIGINT | SIGQUIT) && info.si_pid() == 0;
+                if !is_key {
+                    libc::kill(pid as libc::pid_t, info.si_signo);
+                }
+            }
+        };
+        let signals = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2].into_iter();
+        // SAFETY: the handler is async-signal-safe, and cannot panic.
+        let registered =
+            signals.map(|it| unsafe { signal_hook_registry::register_sigaction(it, pass_on) });
+        Ok(Self(registered.collect::<io::Result<_>>()?))
+    }
+}
+
+#[cfg(unix)]
+impl Drop for PassedSignals {
+    fn drop(&mut self) {
+        for &id in &self.0 {
+            signal_hook_registry::unregister(id);
+        }
+    }
+}
+
+/// The console gives Ctrl+C to the child as well, so we only have to outlive it.
+#[cfg(windows)]
+struct PassedSignals(
+    #[expect(dead_code, reason = "held for its effect")] tokio::signal::windows::CtrlC,
+);
+
+#[cfg(windows)]
+impl PassedSignals {
+    fn to(_pid: u32) -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
 }
 
 /// Takes variables out of this process's environment. Call it before any thread is started.

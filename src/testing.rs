@@ -50,6 +50,30 @@ pub fn numbered_picture(number: u8) -> Arc<Picture> {
     picture(numbered_png(number))
 }
 
+/// Rich in what trips a scanner: quotes, backslashes, brackets and long strings.
+pub fn random_json(random: &mut fastrand::Rng, depth: u8) -> Value {
+    let length = random.usize(..4);
+    match random.u8(..if depth == 0 { 4 } else { 7 }) {
+        0 => json!(random.choice([None, Some(true)])),
+        1 => json!(f64::from(random.i8(..)) / 4.0),
+        2 | 3 => random_text(random).into(),
+        4 => (0..length)
+            .map(|_| random_json(random, depth - 1))
+            .collect(),
+        _ => (0..length)
+            .map(|_| (random_text(random), random_json(random, depth - 1)))
+            .collect(),
+    }
+}
+
+fn random_text(random: &mut fastrand::Rng) -> String {
+    let long = "A".repeat(1020);
+    let pieces = ["\"", "\\", "{", "]", ",", ":", "\n", "图", "image", &long];
+    (0..random.usize(..4))
+        .map(|_| random.choice(pieces).unwrap())
+        .collect()
+}
+
 pub fn answer(text: &str) -> Answer {
     Answer {
         text: text.into(),

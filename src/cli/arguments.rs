@@ -1,6 +1,6 @@
 //! The commands and their options.
 
-use std::path::PathBuf;
+use std::{ffi::OsString, path::PathBuf};
 
 use clap::{
     Args, Parser, Subcommand,
@@ -15,7 +15,7 @@ use crate::{
     tools::{export, query::Selection, read},
 };
 
-/// Eyes for text-only models: reads images for Pi, MCP clients and the shell
+/// Eyes for text-only models: reads images for Pi, other agents and the shell
 #[derive(Parser)]
 #[command(version)]
 pub struct Arguments {
@@ -39,7 +39,31 @@ pub enum Command {
     #[command(flatten)]
     Library(LibraryCommand),
     /// Serve the tools to an MCP client over standard input and output
-    Mcp,
+    Mcp {
+        /// Pass them through from the `run` that wrote this file
+        #[arg(long, hide = true)]
+        attach: Option<PathBuf>,
+    },
+    /// Run claude or codex once, so that it takes images on a text-only model
+    Run {
+        /// claude or codex, and its own arguments
+        #[arg(
+            required = true,
+            trailing_var_arg = true,
+            allow_hyphen_values = true,
+            value_name = "AGENT"
+        )]
+        command: Vec<OsString>,
+    },
+    /// Serve a base URL that stands for a model's own, and turns each image into text
+    Proxy {
+        /// The base URL that the client would use otherwise
+        #[arg(long, value_name = "URL")]
+        upstream: String,
+        /// By default, one that stays the same for this upstream
+        #[arg(long)]
+        port: Option<u16>,
+    },
     /// Drive Pi from a chat
     #[command(subcommand)]
     Remote(crate::remote::Command),
@@ -78,6 +102,8 @@ pub struct Install {
 pub enum Integration {
     /// A SKILL.md for Claude Code and similar agents
     Skill,
+    /// The OpenCode plugin
+    Opencode,
     /// The AstrBot plugin for remote control
     Astrbot {
         /// AstrBot's data/plugins folder

@@ -8,7 +8,10 @@ use crate::{
     error::Failure,
     ocr::{Line, Transcript},
     picture::{Picture, Rect},
-    reading::{Input, Provenance, Reading, Source, report},
+    reading::{
+        Input, Provenance, Reading, Source,
+        report::{self, Report},
+    },
     tools::{Toolbox, analyze},
 };
 
@@ -46,7 +49,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
     let text = if terminal.is_read_by_person() {
         report::for_person(&analysis.readings, analysis.language)
     } else {
-        report::for_pipe(&analysis.readings, analysis.language)
+        Report::of(&analysis.readings, analysis.language, false).text
     };
     terminal.print(&text, &Results { results });
     Ok(analysis

@@ -19,7 +19,7 @@ use crate::{
     reading::names::Finder,
     text::{count, one_line},
     tools::{
-        Toolbox, export,
+        Toolbox, analyze, export,
         query::{self, DEFAULT_LIMIT, Listing},
         read,
     },
@@ -153,6 +153,12 @@ impl Commands<'_> {
             None => Forget::Everything,
             Some(target) if index.is_some() || target.parse::<Id>().is_ok() => {
                 Forget::Answer(self.answer_id(&target, index).await?.of_one_answer()?)
+            }
+            Some(name)
+                if name.starts_with("sha256:")
+                    && let Some(hash) = analyze::hash_in(&name) =>
+            {
+                Forget::Hash(hash)
             }
             Some(image) => {
                 let path = self.resolve(&image)?;

@@ -4,6 +4,7 @@ mod arguments;
 mod describe;
 mod doctor;
 mod library;
+mod proxy;
 mod setup;
 mod terminal;
 
@@ -97,7 +98,12 @@ async fn run(command: Command, caller: Caller, terminal: Terminal) -> Result<Exi
         Command::Stop => setup::stop(&caller.home, terminal).await?,
         Command::Status => is_success = setup::status(&caller.home, terminal).await?,
         Command::Remote(command) => crate::remote::run(command, caller).await?,
-        Command::Mcp => mcp::serve(caller).await?,
+        Command::Mcp { attach: None } => mcp::serve(caller).await?,
+        Command::Mcp {
+            attach: Some(ticket),
+        } => mcp::attach(&ticket).await?,
+        Command::Run { command } => return crate::run::run(command, caller).await,
+        Command::Proxy { upstream, port } => proxy::run(&upstream, port, caller, terminal).await?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Arguments::command(), "pi-vision", &mut script);

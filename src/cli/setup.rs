@@ -15,7 +15,7 @@ use crate::{
         Status,
         client::{self, Running},
     },
-    integrations::{ASTRBOT_PLUGIN, Bundle, PI_SHIM, SKILL},
+    integrations::{self, ASTRBOT_PLUGIN, Bundle, OPENCODE_PLUGIN, PI_SHIM, SKILL},
     paths::PathText,
     pi,
 };
@@ -41,6 +41,7 @@ impl Install {
         match self.integration {
             None => &PI_SHIM,
             Some(Integration::Skill) => &SKILL,
+            Some(Integration::Opencode) => &OPENCODE_PLUGIN,
             Some(Integration::Astrbot { .. }) => &ASTRBOT_PLUGIN,
         }
     }
@@ -52,6 +53,12 @@ impl Install {
             (None, Some(Integration::Skill)) => caller
                 .resolve(if self.project { "." } else { "~" })
                 .join(".claude/skills/pi-vision"),
+            (None, Some(Integration::Opencode)) if self.project => {
+                caller.resolve(".opencode/plugins")
+            }
+            (None, Some(Integration::Opencode)) => caller
+                .resolve(caller.var("XDG_CONFIG_HOME").unwrap_or("~/.config"))
+                .join("opencode/plugins"),
             (None, Some(Integration::Astrbot { dir })) => {
                 caller.resolve(dir).join("astrbot_plugin_pi_vision")
             }
@@ -63,10 +70,12 @@ pub fn install(install: Install, caller: &Caller, terminal: Terminal) -> Result<
     let folder = install.folder(caller);
     match install.integration {
         None => pi::shim::install(&folder)?,
+        Some(Integration::Opencode) => integrations::install_opencode_plugin(&folder)?,
         Some(_) => install.bundle().install(&folder)?,
     }
     let next_step = match install.integration {
         None => "Start Pi, or run /reload in it, and paste an image.",
+        Some(Integration::Opencode) => "Restart OpenCode, and paste an image.",
         Some(Integration::Skill) => "The agent finds it when it next starts.",
         Some(Integration::Astrbot { .. }) => {
             "Restart AstrBot, then set controller_url and controller_bearer."

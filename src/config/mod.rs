@@ -37,6 +37,8 @@ pub struct Config {
     pub limits: Limits,
     pub max_images_per_turn: usize,
     pub force_for_models: Vec<String>,
+    /// Main models whose images the proxy leaves alone.
+    pub native_vision_models: Vec<String>,
     pub tool_image_allowlist: Vec<String>,
     pub auto_detect_local_paths: bool,
     pub allow_paths_outside_cwd: bool,
@@ -178,6 +180,7 @@ impl Config {
             },
             max_images_per_turn: fields.number("maxImagesPerTurn", 1..=200)?.unwrap_or(8),
             force_for_models: fields.list("forceForModels")?.unwrap_or_default(),
+            native_vision_models: fields.list("nativeVisionModels")?.unwrap_or_default(),
             tool_image_allowlist: fields
                 .list("toolImageAllowlist")?
                 .unwrap_or_else(|| vec!["*".into()]),

@@ -19,6 +19,8 @@ use super::{
     stream::respond,
 };
 use crate::{
+    agents::plugin,
+    net::is_from_elsewhere,
     pi::{
         Call, commands, hooks,
         protocol::{Envelope, Nothing, Reply, Request},
@@ -45,6 +47,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route("/v1/hooks/shutdown", post(shut_down))
         .route("/v1/vision/{command}", named(commands::run))
         .route("/v1/tools/{tool}", named(hooks::tool))
+        .route("/v1/reports", post(reports))
         .route("/v1/answers/{id}", post(answer))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(middleware::from_fn_with_state(daemon.clone(), guard))
@@ -78,7 +81,7 @@ async fn guard(
     next: Next,
 ) -> Result<Response, Refusal> {
     let headers = request.headers();
-    if is_from_elsewhere(headers, &daemon.record.url) {
+    if is_from_elsewhere(headers, daemon.port) {
         let reason = "requests from browsers and for other hosts are refused";
         return Err(refuse(StatusCode::FORBIDDEN, reason));
     }
@@ -94,16 +97,6 @@ async fn guard(
         daemon.touch();
     }
     Ok(next.run(request).await)
-}
-
-/// A web page can reach loopback, but not without an Origin or a Host of its own.
-fn is_from_elsewhere(headers: &HeaderMap, own_url: &str) -> bool {
-    let port = own_url.rsplit(':').next().unwrap_or_default();
-    let own_hosts = [format!("127.0.0.1:{port}"), format!("localhost:{port}")];
-    let is_for_us = headers
-        .get(header::HOST)
-        .is_some_and(|host| own_hosts.iter().any(|own| host == own));
-    !is_for_us || headers.contains_key(header::ORIGIN)
 }
 
 fn declared_length(headers: &HeaderMap) -> Option<usize> {
@@ -154,6 +147,16 @@ where
             }))
         },
     )
+}
+
+async fn reports(State(daemon): Shared, body: Bytes) -> Result<Response, Refusal> {
+    let (envelope, request) = parse(&body)?;
+    Ok(respond(daemon.clone(), envelope, async move |call| {
+        let context = call.context_without_host();
+        Ok(Reply::of_texts(
+            plugin::texts(&daemon.reports, &context, request).await?,
+        ))
+    }))
 }
 
 #[derive(Deserialize)]

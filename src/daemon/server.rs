@@ -15,7 +15,6 @@ use crate::{config::Home, platform, secret};
 
 pub const IDLE_LIMIT: Duration = Duration::from_secs(600);
 const HOUSEKEEPING_INTERVAL: Duration = Duration::from_millis(500);
-const OCR_KEPT_LOADED: Duration = Duration::from_secs(30);
 
 /// Serves until stopped or idle. Returns at once if another daemon has this folder.
 pub async fn serve(home: Home, port: u16, idle_limit: Duration) -> io::Result<()> {
@@ -38,7 +37,7 @@ pub async fn serve(home: Home, port: u16, idle_limit: Duration) -> io::Result<()
         "listening"
     );
 
-    let daemon = Daemon::new(home, record);
+    let daemon = Daemon::new(home, record, listener.local_addr()?.port());
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let closing = CancellationToken::new();
     let server = axum::serve(listener, routes::router(daemon.clone()));
@@ -83,13 +82,7 @@ async fn keep_house(daemon: &Daemon, lock: &Lock, idle_limit: Duration) {
         }
 
         let idle = daemon.last_active.lock().elapsed();
-        if idle > OCR_KEPT_LOADED {
-            daemon.engine.unload_ocr();
-        }
-        // Later than that, nothing more has been freed.
-        if idle < OCR_KEPT_LOADED + HOUSEKEEPING_INTERVAL * 4 {
-            platform::release_memory();
-        }
+        daemon.engine.tidy_after(idle);
         if idle >= idle_limit && !daemon.sessions.hold_a_library() {
             return;
         }

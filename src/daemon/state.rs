@@ -8,13 +8,15 @@ use tokio::sync::oneshot;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{record::Record, status::Status};
-use crate::{config::Home, pi::Sessions, reading::Engine, vision::Usage};
+use crate::{agents::Reports, config::Home, pi::Sessions, reading::Engine, vision::Usage};
 
 pub(super) struct Daemon {
     pub home: Home,
     pub record: Record,
+    pub port: u16,
     pub engine: Arc<Engine>,
     pub sessions: Arc<Sessions>,
+    pub reports: Reports,
     /// Questions put to a shim, by the id that its answer will carry.
     pub asked: Mutex<HashMap<String, oneshot::Sender<Value>>>,
     pub requests: TaskTracker,
@@ -24,11 +26,13 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
-    pub fn new(home: Home, record: Record) -> Arc<Self> {
+    pub fn new(home: Home, record: Record, port: u16) -> Arc<Self> {
         Arc::new(Self {
             engine: Engine::new(&home),
             home,
             record,
+            port,
+            reports: Reports::default(),
             sessions: Arc::default(),
             asked: Mutex::default(),
             requests: TaskTracker::new(),

@@ -11,11 +11,12 @@ use serde::Serialize;
 use crate::{
     error::{Failure, Result},
     files::{self, Durability},
+    text,
 };
 
 /// Every file that we install has this in it, which tells it from one of the user's.
 pub const OWNER_MARK: &str = "pi-vision install";
-pub const MANIFEST: &str = "manifest.json";
+const MANIFEST: &str = "manifest.json";
 
 pub struct Bundle(&'static [(&'static str, &'static str)]);
 
@@ -29,6 +30,16 @@ pub const PI_SHIM: Bundle = Bundle(&[
     ("session.ts", include_str!("pi/session.ts")),
     ("hooks.ts", include_str!("pi/hooks.ts")),
     ("index.ts", include_str!("pi/index.ts")),
+]);
+/// OpenCode takes every file in its folder for a plugin, so the rest has a folder of its own.
+pub const OPENCODE_PLUGIN: Bundle = Bundle(&[
+    ("pi-vision/daemon.ts", include_str!("pi/daemon.ts")),
+    ("pi-vision/plugin.ts", include_str!("opencode/plugin.ts")),
+    (
+        "pi-vision.ts",
+        "// Written by `pi-vision install opencode`; edits are overwritten.\n\
+         export { PiVision } from \"./pi-vision/plugin.ts\";\n",
+    ),
 ]);
 pub const SKILL: Bundle = Bundle(&[("SKILL.md", include_str!("skill/SKILL.md"))]);
 pub const ASTRBOT_PLUGIN: Bundle = Bundle(&[
@@ -64,7 +75,31 @@ impl Binary {
     }
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct PluginManifest {
+    written_by: &'static str,
+    binary: Binary,
+}
+
+pub fn install_opencode_plugin(folder: &Path) -> Result<()> {
+    let manifest = PluginManifest {
+        written_by: OWNER_MARK,
+        binary: Binary::current().map_err(|error| Failure::storage(folder, error))?,
+    };
+    write(
+        &OPENCODE_PLUGIN.manifest_in(folder),
+        &text::to_json(&manifest),
+    )?;
+    OPENCODE_PLUGIN.install(folder)
+}
+
 impl Bundle {
+    /// Beside its first file.
+    pub fn manifest_in(&self, folder: &Path) -> PathBuf {
+        folder.join(self.0[0].0).with_file_name(MANIFEST)
+    }
+
     /// A file of the same name that is not ours is kept beside it, as `NAME.bak`.
     pub fn install(&self, folder: &Path) -> Result<()> {
         self.0
@@ -83,15 +118,14 @@ impl Bundle {
         let files = self
             .0
             .iter()
-            .map(|(name, _)| *name)
-            .chain([MANIFEST])
-            .map(|name| folder.join(name));
+            .map(|(name, _)| folder.join(name))
+            .chain([self.manifest_in(folder)]);
         let ours: Vec<PathBuf> = files.filter(|file| is_ours(file)).collect();
         for file in &ours {
             remove(file).map_err(|error| Failure::storage(file, error))?;
         }
         // Fails, rightly, if anything else is in it.
-        let _ = fs::remove_dir(folder);
+        let _ = fs::remove_dir(self.manifest_in(folder).with_file_name(""));
         Ok(!ours.is_empty())
     }
 }

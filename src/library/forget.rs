@@ -23,6 +23,8 @@ pub enum Forget {
         path: PathBuf,
         sha256: Option<String>,
     },
+    /// All about the picture whose hash starts with these hex digits.
+    Hash(String),
     Everything,
 }
 
@@ -47,29 +49,44 @@ impl Library {
 }
 
 fn remove(connection: &Connection, what: &Forget) -> Result<usize, Error> {
-    const BY_PICTURE: &str = "DELETE FROM results
-        WHERE sha256 = ?1 OR id IN (SELECT result FROM subjects WHERE sha256 = ?1)";
-    Ok(match what {
-        Forget::Answer(id) => connection.execute("DELETE FROM results WHERE id = ?", [id])?,
-        Forget::Everything => connection
-            .execute_batch("DELETE FROM tries")
-            .and_then(|()| connection.execute("DELETE FROM results", []))?,
-        Forget::File { path, sha256 } => {
-            let mut removed = 0;
-            for picture in pictures_held_by(connection, path)?.iter().chain(sha256) {
-                removed += connection.execute(BY_PICTURE, [picture])?;
-                connection.execute("DELETE FROM tries WHERE sha256 = ?", [picture])?;
-            }
-            removed
+    let hashes = match what {
+        Forget::Answer(id) => {
+            return Ok(connection.execute("DELETE FROM results WHERE id = ?", [id])?);
         }
-    })
+        Forget::Everything => {
+            connection.execute_batch("DELETE FROM tries")?;
+            let reports = connection.execute("DELETE FROM reports", [])?;
+            return Ok(reports + connection.execute("DELETE FROM results", [])?);
+        }
+        Forget::Hash(start) => vec![start.clone()],
+        Forget::File { path, sha256 } => [
+            pictures_held_by(connection, path)?,
+            Vec::from_iter(sha256.clone()),
+        ]
+        .concat(),
+    };
+    hashes
+        .iter()
+        .map(|hash| remove_about(connection, hash))
+        .sum()
+}
+
+fn remove_about(connection: &Connection, hash_start: &str) -> Result<usize, Error> {
+    const ANSWERS: &str = "DELETE FROM results
+        WHERE sha256 GLOB ?1 OR id IN (SELECT result FROM subjects WHERE sha256 GLOB ?1)";
+    const REPORTS: &str = "DELETE FROM reports WHERE sent_sha256 GLOB ?1
+        OR sent_sha256 IN (SELECT sent_sha256 FROM reports WHERE sha256 GLOB ?1)";
+    let pattern = [format!("{hash_start}*")];
+    connection.execute("DELETE FROM tries WHERE sha256 GLOB ?", pattern.clone())?;
+    Ok(connection.execute(ANSWERS, pattern.clone())? + connection.execute(REPORTS, pattern)?)
 }
 
 /// Under any name that leads to it.
 fn pictures_held_by(connection: &Connection, path: &Path) -> Result<Vec<String>, Error> {
     let mut statement = connection.prepare(
         "SELECT path, sha256 FROM (SELECT path, sha256 FROM paths
-                                   UNION ALL SELECT path, sha256 FROM past_paths)
+                                   UNION ALL SELECT path, sha256 FROM past_paths
+                                   UNION ALL SELECT path, sha256 FROM reports)
          WHERE instr(path, ?1) OR instr(path, ?2)",
     )?;
     let real = paths::real(path);

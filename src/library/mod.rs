@@ -8,6 +8,7 @@ pub mod export;
 mod folders;
 mod forget;
 mod id;
+mod reports;
 mod runs;
 mod schema;
 pub mod search;
@@ -26,6 +27,7 @@ pub use cache::LibraryCache;
 pub use forget::Forget;
 pub use id::Id;
 use parking_lot::Mutex;
+pub use reports::StoredReport;
 use rusqlite::{Connection, ErrorCode};
 
 use crate::{
@@ -46,7 +48,11 @@ impl Library {
     pub async fn open(home: &Home) -> Result<Self> {
         let file = home.state(FILE_NAME);
         run_blocking(move || match schema::open(&file) {
-            Ok(connection) => Ok(Self::new(connection, Some(file))),
+            Ok(connection) => {
+                // Also when the proxy is never used again. A library that cannot be written can still be read.
+                let _ = reports::remove_expired(&connection);
+                Ok(Self::new(connection, Some(file)))
+            }
             Err(error) => Err(error.about(Some(&file))),
         })
         .await

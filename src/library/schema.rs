@@ -12,6 +12,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1_initial.sql"),
     include_str!("migrations/2_subjects.sql"),
     include_str!("migrations/3_transcripts.sql"),
+    include_str!("migrations/4_reports.sql"),
 ];
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 

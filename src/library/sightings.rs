@@ -27,10 +27,12 @@ pub(super) fn record(connection: &Connection, subjects: &[Subject]) -> Result<()
 
 pub(super) fn paths_of(connection: &Connection, sha256: &str) -> Result<Vec<PathBuf>, Error> {
     let mut statement = connection.prepare_cached("SELECT path FROM paths WHERE sha256 = ?")?;
-    let paths = statement.query_map([sha256], |row| {
-        Ok(PathText::from_stored(row.get(0)?).to_path())
-    })?;
+    let paths = statement.query_map([sha256], path_in)?;
     Ok(paths.collect::<Result<_, _>>()?)
+}
+
+fn path_in(row: &rusqlite::Row) -> rusqlite::Result<PathBuf> {
+    Ok(PathText::from_stored(row.get(0)?).to_path())
 }
 
 impl Library {
@@ -38,10 +40,12 @@ impl Library {
     pub async fn paths_by_hash(&self, start: &str) -> Result<Vec<PathBuf>> {
         let pattern = format!("{start}*");
         self.run(move |connection| {
-            let sql = "SELECT sha256 FROM paths WHERE sha256 GLOB ?";
-            let found = connection.query_row(sql, [pattern], |row| row.get(0));
-            let sha256: String = found.optional()?.unwrap_or_default();
-            paths_of(connection, &sha256)
+            let mut statement = connection.prepare(
+                "SELECT path FROM paths WHERE sha256 GLOB ?1
+                 UNION SELECT path FROM reports WHERE sha256 GLOB ?1 AND path IS NOT NULL",
+            )?;
+            let paths = statement.query_map([pattern], path_in)?;
+            Ok(paths.collect::<Result<_, _>>()?)
         })
         .await
     }

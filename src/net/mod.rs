@@ -6,7 +6,11 @@ mod preconnect;
 use std::{error::Error, io, path::PathBuf, time::Duration};
 
 pub use pool::{Pool, Post};
-use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, redirect};
+use reqwest::{
+    Certificate, Client, ClientBuilder, NoProxy, Proxy,
+    header::{self, HeaderMap},
+    redirect,
+};
 use url::{Host, Url};
 
 use crate::{
@@ -14,6 +18,7 @@ use crate::{
     error::{Code, Failure, Result},
 };
 
+pub const USER_AGENT: &str = concat!("pi-vision/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const POOL_IDLE: Duration = Duration::from_secs(90);
 
@@ -41,12 +46,16 @@ impl Network {
 
     /// A client for `url`'s origin that never uses this process's own proxy variables.
     pub fn client_for(&self, url: &Url) -> Result<ClientBuilder> {
+        Ok(self.bare_client_for(url)?.user_agent(USER_AGENT))
+    }
+
+    /// The same, for requests that are someone else's.
+    pub fn bare_client_for(&self, url: &Url) -> Result<ClientBuilder> {
         // Fails only if it is installed already.
         #[allow(deprecated, reason = "ring builds with any C compiler, and quickly")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut builder = Client::builder()
             .no_proxy()
-            .user_agent(concat!("pi-vision/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(POOL_IDLE);
         if let Some(proxy) = self.proxy_for(url)? {
@@ -57,6 +66,10 @@ impl Network {
             return Ok(builder.tls_certs_only([]));
         }
         Ok(builder.tls_certs_merge(self.extra_roots()))
+    }
+
+    pub fn has_proxy_for(&self, url: &Url) -> bool {
+        matches!(self.proxy_for(url), Ok(Some(_)))
     }
 
     fn proxy_for(&self, url: &Url) -> Result<Option<Proxy>> {
@@ -108,6 +121,18 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
         None => false,
     }
+}
+
+/// A web page can reach loopback, but not without an Origin or a Host of its own.
+pub fn is_from_elsewhere(headers: &HeaderMap, own_port: u16) -> bool {
+    let own_hosts = [
+        format!("127.0.0.1:{own_port}"),
+        format!("localhost:{own_port}"),
+    ];
+    let is_for_us = headers
+        .get(header::HOST)
+        .is_some_and(|host| own_hosts.iter().any(|own| host == own));
+    !is_for_us || headers.contains_key(header::ORIGIN)
 }
 
 /// A client for one of our own processes. `None` if `url` is not on this machine.

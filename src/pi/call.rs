@@ -102,10 +102,29 @@ impl Call {
         )
     }
 
+    /// For a client that has no logins to lend.
+    pub fn context_without_host(&self) -> Arc<Context> {
+        let Context {
+            engine,
+            config,
+            caller,
+            progress,
+            ..
+        } = &*self.context;
+        Context::new(
+            engine.clone(),
+            config.clone(),
+            caller.clone(),
+            progress.clone(),
+        )
+        .into()
+    }
+
     pub(super) fn toolbox(&self) -> Toolbox {
         Toolbox {
             context: self.context.clone(),
             conversation: Some(Arc::new(self.clone())),
+            recall: None,
             user: Some(Arc::new(self.link.clone())),
             cancel: self.cancel.clone(),
             scratch_library: self.session.scratch_library.clone(),

@@ -13,12 +13,15 @@ use super::{
     markup,
     mentions::{self, Mention, Mentions},
     message::{Attachment, Message, Origin},
-    pasted::{self, Paste},
 };
 use crate::{
     error::{Result, run_blocking},
     picture::{Picture, View, copy},
-    reading::{Content, Context, Input, Source, Subject, names::Finder},
+    reading::{
+        Content, Context, Input, Source, Subject,
+        names::Finder,
+        pasted::{self, Paste},
+    },
     vision::Question,
 };
 
@@ -193,26 +196,14 @@ fn question(text: &str, pastes: &[Paste], mentions: &[Mention], context: &Contex
             .filter(|it| it.is_clipboard)
             .map(|it| it.span.clone()),
     );
-    let words = without(text, &mut dropped);
+    let words = pasted::without(text, &mut dropped);
     // No file's name says anything of the user's language.
     dropped.extend(mentions.iter().map(|mention| mention.span.clone()));
     let language = context
         .config
         .language
-        .unwrap_or_else(|| Question::language_of(&without(text, &mut dropped)));
+        .unwrap_or_else(|| Question::language_of(&pasted::without(text, &mut dropped)));
     Question::new(&words, Some(language))
-}
-
-/// The spans may overlap.
-fn without(text: &str, spans: &mut [Range<usize>]) -> String {
-    spans.sort_by_key(|span| span.start);
-    let mut kept = String::new();
-    let mut from = 0;
-    for span in spans {
-        kept.extend([&text[from..span.start.max(from)], " "]);
-        from = from.max(span.end);
-    }
-    kept + &text[from..]
 }
 
 /// Opens no more files than can be read, however many are named.

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     config::{Config, Limits},
-    error::{Code, Result},
-    picture::Picture,
+    error::Result,
+    picture::{Picture, decode_base64},
     text::matches_any,
 };
 
@@ -46,14 +46,7 @@ pub enum Origin {
 impl Attachment {
     /// Blocks.
     pub fn to_picture(&self, limits: &Limits) -> Result<Arc<Picture>> {
-        let in_url = self
-            .data
-            .strip_prefix("data:")
-            .and_then(|url| url.split_once(','));
-        let base64 = in_url.map_or(&*self.data, |(_, data)| data);
-        let bytes = base64_simd::forgiving_decode_to_vec(base64.as_bytes())
-            .map_err(|_| Code::InvalidImage.because("The image data is not base64"))?;
-        Picture::check(bytes.into(), limits)
+        Picture::check(decode_base64(self.data.as_bytes())?.into(), limits)
     }
 }
 

@@ -14,7 +14,7 @@ mod markup;
 mod mentions;
 mod message;
 mod originals;
-mod pasted;
+
 mod picker;
 pub mod protocol;
 mod recall;

@@ -163,6 +163,9 @@ pub struct Reply {
     pub(super) text: Option<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) failed: bool,
+    /// One for each image that the OpenCode plugin sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) texts: Vec<String>,
     /// Some picture in the block was not read, because the work was cancelled.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) cancelled: bool,
@@ -185,6 +188,13 @@ pub struct Reply {
 }
 
 impl Reply {
+    pub fn of_texts(texts: Vec<String>) -> Self {
+        Self {
+            texts,
+            ..Self::default()
+        }
+    }
+
     pub fn with_output(self, output: Output) -> Self {
         Self {
             text: Some(output.text),

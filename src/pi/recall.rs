@@ -83,15 +83,8 @@ impl Holder {
         // If Pi dropped one of the message's images, the index could mean another.
         let (index, _) = held.filter(|&(_, count)| count == images.len())?;
         let smaller = images.get(index)?.clone()?;
-        let original = Subject {
-            sha256,
-            size: size?,
-            crop: None,
-            page: None,
-            paths: Vec::new(),
-        };
         Some(Input {
-            known_as: Some(original),
+            known_as: Some(Subject::whole(sha256, size?)),
             ..recalled(smaller, context)
         })
     }

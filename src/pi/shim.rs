@@ -32,6 +32,6 @@ pub fn install(folder: &Path) -> Result<()> {
         commands: SUBCOMMANDS.into(),
     };
     let json = serde_json::to_string_pretty(&manifest).expect("a manifest serialises");
-    integrations::write(&folder.join(integrations::MANIFEST), &json)?;
+    integrations::write(&PI_SHIM.manifest_in(folder), &json)?;
     PI_SHIM.install(folder)
 }

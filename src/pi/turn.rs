@@ -136,7 +136,7 @@ impl Turn {
                 text: report::for_person(&readings, self.language),
                 failed: readings.iter().any(|reading| reading.outcome.is_err()),
             });
-            let mut report = Report::of(&readings, self.language);
+            let mut report = Report::of(&readings, self.language, true);
             if self.has_pasted_names {
                 report = report.followed_by(PASTED_NAMES);
             }

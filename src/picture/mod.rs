@@ -138,6 +138,15 @@ impl Picture {
     }
 }
 
+/// Bare, or as a data URL.
+pub fn decode_base64(text: &[u8]) -> Result<Vec<u8>> {
+    let in_url = text
+        .strip_prefix(b"data:")
+        .and_then(|url| url.splitn(2, |&byte| byte == b',').nth(1));
+    base64_simd::forgiving_decode_to_vec(in_url.unwrap_or(text))
+        .map_err(|_| Code::InvalidImage.because("The image data is not base64"))
+}
+
 fn check_length(length: u64, limits: &Limits) -> Result<(), Failure> {
     if length > limits.max_bytes {
         let cause = format!("The image is over the limit of {} bytes", limits.max_bytes);

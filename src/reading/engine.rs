@@ -1,6 +1,6 @@
 //! What all callers of one process share.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
@@ -9,8 +9,11 @@ use crate::{
     config::Home,
     error::Result,
     ocr::Ocr,
+    platform,
     vision::{Client, Usage},
 };
+
+const OCR_KEPT_LOADED: Duration = Duration::from_secs(30);
 
 pub struct Engine {
     pub(super) vision: Client,
@@ -39,7 +42,14 @@ impl Engine {
         self.calls.len()
     }
 
-    pub fn unload_ocr(&self) {
-        self.ocr.unload();
+    /// Gives memory back. For a process that calls it every few seconds while it has no work.
+    pub fn tidy_after(&self, idle: Duration) {
+        if idle > OCR_KEPT_LOADED {
+            self.ocr.unload();
+        }
+        // Later than that, nothing more has been freed.
+        if idle < OCR_KEPT_LOADED + Duration::from_secs(5) {
+            platform::release_memory();
+        }
     }
 }

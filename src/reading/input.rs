@@ -57,6 +57,16 @@ impl Input {
         }
     }
 
+    /// `None` while it has not been opened.
+    pub fn subject(&self) -> Option<Subject> {
+        match &self.content {
+            Content::Opened(view) if self.known_as.is_none() => {
+                Some(Subject::of(view, self.paths.clone()))
+            }
+            _ => self.known_as.clone(),
+        }
+    }
+
     /// The memory that opening it will take.
     pub(super) fn bytes_to_load(&self) -> u64 {
         match self.content {

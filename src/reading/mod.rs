@@ -12,6 +12,7 @@ mod engine;
 mod input;
 mod key;
 pub mod names;
+pub mod pasted;
 mod reader;
 pub mod report;
 mod request;

@@ -199,19 +199,13 @@ impl Reader {
 
 /// What is said of a task that gets no further.
 fn unread(position: usize, task: &[Input]) -> Reading {
-    let known = task.iter().filter_map(|input| match &input.content {
-        Content::Opened(view) if input.known_as.is_none() => {
-            Some(Subject::of(view, input.paths.clone()))
-        }
-        _ => input.known_as.clone(),
-    });
     Reading {
         position,
         sources: task
             .iter()
             .flat_map(|input| input.sources.clone())
             .collect(),
-        subjects: known.collect(),
+        subjects: task.iter().filter_map(Input::subject).collect(),
         outcome: Err(Failure::cancelled()),
         provenance: Provenance::Fresh,
         notes: Vec::new(),

@@ -135,6 +135,17 @@ impl Reading {
 }
 
 impl Subject {
+    /// For a picture that is known only from an earlier report.
+    pub fn whole(sha256: String, size: (u32, u32)) -> Self {
+        Self {
+            sha256,
+            size,
+            crop: None,
+            page: None,
+            paths: Vec::new(),
+        }
+    }
+
     pub fn of(view: &View, paths: Vec<PathBuf>) -> Self {
         let picture = view.picture();
         Self {

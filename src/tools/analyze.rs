@@ -64,7 +64,7 @@ pub struct Analysis {
 
 impl Analysis {
     pub fn to_output(&self) -> Output {
-        let Report { text, shorter } = Report::of(&self.readings, self.language);
+        let Report { text, shorter } = Report::of(&self.readings, self.language, true);
         Output {
             text,
             is_error: self.readings.iter().all(|reading| reading.outcome.is_err()),
@@ -188,7 +188,7 @@ pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
     if let Some(hash) = hash_in(&name).filter(|_| !toolbox.context.caller.resolve(&name).exists()) {
         let recalled = match &toolbox.conversation {
             Some(conversation) => conversation.recall(&hash).await,
-            None => recall_from_library(toolbox, hash).await,
+            None => recall_outside_pi(toolbox, hash).await,
         };
         return recalled.unwrap_or_else(|failure| Input::new(Source::Recalled, Err(failure)));
     }
@@ -200,7 +200,12 @@ pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
 }
 
 /// The library holds no picture, but knows where each was seen.
-async fn recall_from_library(toolbox: &Toolbox, hash: String) -> Result<Input> {
+async fn recall_outside_pi(toolbox: &Toolbox, hash: String) -> Result<Input> {
+    if let Some(recall) = &toolbox.recall
+        && let Some(input) = recall.recall(&hash, &toolbox.context).await
+    {
+        return Ok(input);
+    }
     let paths = toolbox.library().await?.paths_by_hash(&hash).await?;
     let context = toolbox.context.clone();
     run_blocking(move || {
@@ -247,7 +252,7 @@ fn file_input(
 }
 
 /// The hex digits of `sha256:0123456789ab`, with or without the prefix.
-fn hash_in(name: &str) -> Option<String> {
+pub fn hash_in(name: &str) -> Option<String> {
     let digits = name.trim().trim_start_matches("sha256:");
     let is_hash = (SHORT_HASH_LEN..=64).contains(&digits.len())
         && digits.bytes().all(|c| c.is_ascii_hexdigit());

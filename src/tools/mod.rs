@@ -48,6 +48,12 @@ pub trait Conversation: Send + Sync {
     fn remembered_at(&self, path: &Path) -> Option<Arc<Picture>>;
 }
 
+/// Pictures that reached an agent's model by another way than these tools.
+#[async_trait]
+pub trait Recall: Send + Sync {
+    async fn recall(&self, hash: &str, context: &Arc<Context>) -> Option<Input>;
+}
+
 /// The person behind an agent. A model's arguments are not their consent.
 #[async_trait]
 pub trait User: Send + Sync {
@@ -61,6 +67,7 @@ pub type ScratchLibrary = Arc<OnceLock<Library>>;
 pub struct Toolbox {
     pub context: Arc<Context>,
     pub conversation: Option<Arc<dyn Conversation>>,
+    pub recall: Option<Arc<dyn Recall>>,
     pub user: Option<Arc<dyn User>>,
     pub cancel: CancellationToken,
     pub scratch_library: ScratchLibrary,
@@ -108,6 +115,7 @@ impl Toolbox {
         Self {
             context,
             conversation: None,
+            recall: None,
             user: None,
             cancel: CancellationToken::new(),
             scratch_library: Arc::default(),

@@ -26,6 +26,7 @@ pub use answer::{CutOff, Remark, Summary};
 pub use client::Client;
 pub use host::{Delegate, DelegateError, DelegatedCall, Host, Login, Price};
 pub use model::RemoteModel;
+pub use prompt::is_our_prompt;
 pub use protocol::{Completion, Ending, Part, ProviderError};
 pub use question::{Earlier, Question};
 

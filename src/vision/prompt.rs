@@ -23,6 +23,10 @@ pub(super) fn message<'a>(question: &Question, batch: &Batch<'a>) -> Message<'a>
     }
 }
 
+pub fn is_our_prompt(text: &str) -> bool {
+    RULES.0.iter().any(|rules| text.starts_with(rules))
+}
+
 fn system(question: &Question) -> String {
     let mut phrases = vec![RULES, FOCUS];
     phrases.extend(question.wants_summary.then_some(SUMMARISE));

@@ -2,11 +2,21 @@
 import { execFile } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { Agent, type IncomingMessage, request } from "node:http";
+import { tmpdir } from "node:os";
 import type { ImageContent, TextContent, Usage } from "@earendil-works/pi-ai";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 
 /** The daemon writes a line every second while it works. */
 const MAX_SILENT_SECONDS = 5;
+
+const FORWARDED =
+  /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
+
+/** The daemon asks for any other that the config refers to. */
+export function forwardedVariables(): object {
+  const variables = Object.entries(process.env).filter(([name]) => FORWARDED.test(name));
+  return { ...Object.fromEntries(variables), TMPDIR: tmpdir() };
+}
 
 export interface Manifest {
   binary: { path: string; modifiedNs: string };
@@ -41,6 +51,7 @@ export interface Reply {
   copies?: [index: number, Omit<ImageContent, "type">][];
   text?: string;
   failed?: boolean;
+  texts?: string[];
   cancelled?: boolean;
   shorter?: Shorter;
   shown?: string;

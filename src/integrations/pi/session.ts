@@ -1,13 +1,14 @@
 // Written by `pi-vision install`; edits are overwritten.
 // One Pi session and the daemon: sends its requests, and applies what all replies share.
 import { randomUUID } from "node:crypto";
-import { tmpdir } from "node:os";
+
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { answer } from "./answers.ts";
 import {
   type Block,
   Daemon,
   type Entry,
+  forwardedVariables,
   type Manifest,
   type Reply,
   type Request,
@@ -21,8 +22,6 @@ import {
   storedEntries,
 } from "./history.ts";
 
-const FORWARDED =
-  /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
 /** Pi's start waits no longer than this to learn whether our tools are wanted. */
 const GREETING_MS = 250;
 /** After Esc, the daemon has this long to report what it cancelled. */
@@ -204,10 +203,10 @@ export class Session {
 
   private envelope(ctx: ExtensionContext, signal?: AbortSignal): object {
     const settings = (this.pi as Partial<ExtensionAPI>).getSettings?.();
-    const variables = Object.entries(process.env).filter(([name]) => FORWARDED.test(name));
+
     return {
       cwd: ctx.cwd,
-      env: { ...Object.fromEntries(variables), TMPDIR: tmpdir() },
+      env: forwardedVariables(),
       session: {
         id: this.branch,
         pid: process.pid,

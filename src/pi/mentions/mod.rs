@@ -7,7 +7,7 @@ mod scan;
 
 use std::{ops::Range, path::PathBuf};
 
-use super::pasted::Paste;
+use crate::reading::pasted::Paste;
 use crate::{
     config::Caller,
     error::Result,

@@ -19,7 +19,7 @@ fn caller_with(root: &Path, files: &[&str]) -> Caller {
 }
 
 fn in_text(text: &str, caller: &Caller) -> Mentions {
-    find(text, &crate::pi::pasted::find(text), caller)
+    find(text, &crate::reading::pasted::find(text), caller)
 }
 
 /// `ROOT` in `text` stands for the folder. An expected `!` is a name reported as not found.

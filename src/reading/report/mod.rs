@@ -63,11 +63,12 @@ impl Said {
 }
 
 impl Report {
-    pub fn of(readings: &[Reading], language: Language) -> Self {
+    /// `has_tools` says whether its reader can call `vision_analyze`.
+    pub fn of(readings: &[Reading], language: Language, has_tools: bool) -> Self {
         let labels = Labels::of(language);
         let mut sections = sections(readings, labels);
         let mut preamble = labels.caution.to_owned();
-        if readings.iter().any(|reading| !reading.subjects.is_empty()) {
+        if has_tools && readings.iter().any(|reading| !reading.subjects.is_empty()) {
             preamble.extend(["\n", labels.look_again]);
         }
         let text = framed(&format!("{preamble}\n"), &joined(&sections));
@@ -99,15 +100,6 @@ impl Report {
         }
         self
     }
-}
-
-/// For an agent that ran a command, and so has no tool of ours to be told of.
-pub fn for_pipe(readings: &[Reading], language: Language) -> String {
-    let labels = Labels::of(language);
-    framed(
-        &format!("{}\n", labels.caution),
-        &joined(&sections(readings, labels)),
-    )
 }
 
 /// The answers first, and no frame.
@@ -256,7 +248,7 @@ mod tests {
                     },
                 )
             };
-            let Report { text, shorter } = Report::of(&[reading], Language::English);
+            let Report { text, shorter } = Report::of(&[reading], Language::English, true);
             for report in [text, shorter.text] {
                 let counts = watched.map(|it| report.matches(it).count());
                 assert_eq!(counts, [1, 1, 1, 0, 0], "{report}");
@@ -302,9 +294,10 @@ mod tests {
                     notes: Note::restore(stored),
                     ..answer("")
                 };
-                let later = Report::of(&[reading("s".repeat(90 - length), answer)], *language)
-                    .shorter
-                    .text;
+                let later =
+                    Report::of(&[reading("s".repeat(90 - length), answer)], *language, true)
+                        .shorter
+                        .text;
                 assert!(
                     later.chars().count() <= 200 && later.contains("sha256:abab"),
                     "{later}"

@@ -47,6 +47,8 @@ export function stripes(width, height) {
   });
 }
 
+export const blank = (width, height) => greyPng(width, height, () => {});
+
 /** As hard to compress as a photograph. */
 export const noise = (width, height) => greyPng(width, height, (row) => randomFillSync(row));
 

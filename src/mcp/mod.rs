@@ -1,5 +1,7 @@
 //! The tools over the Model Context Protocol, on standard input and output.
 
+mod attach;
+
 use std::{
     pin::Pin,
     sync::Arc,
@@ -8,6 +10,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+pub use attach::{Listener, attach};
 use parking_lot::Mutex;
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
@@ -22,7 +25,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
-    io::{AsyncRead, ReadBuf, Stdin},
+    io::{AsyncRead, AsyncWrite, ReadBuf},
     sync::mpsc::{self, UnboundedReceiver},
 };
 use tokio_util::sync::CancellationToken;
@@ -31,7 +34,7 @@ use crate::{
     config::{Caller, Config},
     events::{Activity, Progress, Reporter, Throttle},
     reading::{Context, Engine, report::Said},
-    tools::{self, Definition, Effect, Output, ScratchLibrary, Toolbox, User},
+    tools::{self, Definition, Effect, Output, Recall, ScratchLibrary, Toolbox, User},
 };
 
 /// A script may pipe in a request and close at once, so quick calls get a moment to finish.
@@ -43,6 +46,7 @@ const TIME_TO_CONFIRM: Duration = Duration::from_secs(60);
 struct Server {
     engine: Arc<Engine>,
     caller: Caller,
+    recall: Option<Arc<dyn Recall>>,
     scratch_library: ScratchLibrary,
     said: Mutex<Said>,
     input_closed: CancellationToken,
@@ -50,24 +54,11 @@ struct Server {
 
 /// Returns when standard input closes.
 pub async fn serve(caller: Caller) -> anyhow::Result<()> {
-    let input_closed = CancellationToken::new();
-    let input = WatchedInput {
-        stdin: tokio::io::stdin(),
-        closed: input_closed.clone(),
-    };
-    let server = Server {
-        engine: Engine::new(&caller.home),
-        caller,
-        scratch_library: Arc::default(),
-        said: Mutex::default(),
-        input_closed: input_closed.clone(),
-    };
-    match server.serve((input, tokio::io::stdout())).await {
-        Ok(running) => drop(running.waiting().await?),
-        Err(_) if input_closed.is_cancelled() => {}
-        Err(error) => return Err(error.into()),
-    }
-    Ok(())
+    let engine = Engine::new(&caller.home);
+    let server = Server::new(caller, engine, None);
+    server
+        .serve_until_closed(tokio::io::stdin(), tokio::io::stdout())
+        .await
 }
 
 impl ServerHandler for Server {
@@ -97,6 +88,35 @@ impl ServerHandler for Server {
 }
 
 impl Server {
+    fn new(caller: Caller, engine: Arc<Engine>, recall: Option<Arc<dyn Recall>>) -> Self {
+        Self {
+            engine,
+            caller,
+            recall,
+            scratch_library: Arc::default(),
+            said: Mutex::default(),
+            input_closed: CancellationToken::new(),
+        }
+    }
+
+    async fn serve_until_closed(
+        self,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> anyhow::Result<()> {
+        let closed = self.input_closed.clone();
+        let input = WatchedInput {
+            input,
+            closed: closed.clone(),
+        };
+        match self.serve((input, output)).await {
+            Ok(running) => drop(running.waiting().await?),
+            Err(_) if closed.is_cancelled() => {}
+            Err(error) => return Err(error.into()),
+        }
+        Ok(())
+    }
+
     async fn call(
         &self,
         name: &str,
@@ -133,6 +153,7 @@ impl Server {
         let config = Config::load_or_broken(&self.caller);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), progress);
         Toolbox {
+            recall: self.recall.clone(),
             user: Some(Arc::new(mcp.peer.clone())),
             cancel: mcp.ct.child_token(),
             scratch_library: self.scratch_library.clone(),
@@ -208,19 +229,19 @@ impl User for Peer<RoleServer> {
 }
 
 /// Notices the end of input, or a long read would go on running and billing for nobody.
-struct WatchedInput {
-    stdin: Stdin,
+struct WatchedInput<R> {
+    input: R,
     closed: CancellationToken,
 }
 
-impl AsyncRead for WatchedInput {
+impl<R: AsyncRead + Unpin> AsyncRead for WatchedInput<R> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut task::Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<std::io::Result<()>> {
         let room = buffer.remaining();
-        let polled = Pin::new(&mut self.stdin).poll_read(context, buffer);
+        let polled = Pin::new(&mut self.input).poll_read(context, buffer);
         if polled.is_ready() && room > 0 && buffer.remaining() == room {
             self.closed.cancel();
         }

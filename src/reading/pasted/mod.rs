@@ -1,6 +1,6 @@
 //! Finds the logs, diffs, listings, code and documents that a user has pasted into a message.
 //!
-//! Pasting a log is not consent to upload what it names. Pi does not say what was pasted, so it is
+//! Pasting a log is not consent to upload what it names. No agent says what was pasted, so it is
 //! told from the text. In doubt a line counts as pasted: the agent can still ask for that picture,
 //! whereas an upload cannot be taken back.
 
@@ -53,6 +53,18 @@ struct Line<'a> {
     text: &'a str,
     span: Range<usize>,
     author: Author,
+}
+
+/// The text with a space for each span. The spans may overlap.
+pub fn without(text: &str, spans: &mut [Range<usize>]) -> String {
+    spans.sort_by_key(|span| span.start);
+    let mut kept = String::new();
+    let mut from = 0;
+    for span in spans {
+        kept.extend([&text[from..span.start.max(from)], " "]);
+        from = from.max(span.end);
+    }
+    kept + &text[from..]
 }
 
 /// In order. Takes time linear in the text.
