@@ -9,6 +9,9 @@ use memchr::memchr;
 /// Going down a level passes over the same strings again, so the ends of long ones are kept.
 const LONG_STRING_BYTES: usize = 1024;
 
+/// No question is longer, and searching all of a pasted file for one would take seconds.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
 pub struct Document<'a> {
     bytes: &'a [u8],
     string_ends: RefCell<HashMap<usize, usize>>,
@@ -154,13 +157,21 @@ impl<'a> Value<'a> {
         is_string.then(|| self.start + 1..self.end - 1)
     }
 
+    /// No more than its start, if it is very long.
     pub fn text(self) -> Option<Cow<'a, str>> {
-        let raw = &self.document.bytes[self.inside_quotes()?];
+        let mut raw = &self.document.bytes[self.inside_quotes()?];
+        if raw.len() > MAX_TEXT_BYTES {
+            // Before a space or a backslash that is not itself escaped, no escape is cut in two.
+            let is_safe = |pair: &[u8]| pair[0] != b'\\' && matches!(pair[1], b' ' | b'\\');
+            let last_safe = raw[..MAX_TEXT_BYTES].windows(2).rposition(is_safe);
+            raw = &raw[..last_safe.map_or(MAX_TEXT_BYTES, |at| at + 1)];
+        }
         if memchr(b'\\', raw).is_none() {
             return Some(String::from_utf8_lossy(raw));
         }
         // As bytes, since JavaScript writes half a surrogate pair, which no `String` may hold.
-        let bytes: serde_bytes::ByteBuf = serde_json::from_slice(self.bytes()).ok()?;
+        let quoted = [b"\"", raw, b"\""].concat();
+        let bytes: serde_bytes::ByteBuf = serde_json::from_slice(&quoted).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned().into())
     }
 
@@ -198,6 +209,17 @@ mod tests {
             for text in [value.to_string(), format!("{value:#}")] {
                 check(Document::new(text.as_bytes()).root(), &value);
             }
+        }
+    }
+
+    #[test]
+    fn a_very_long_text_is_cut_between_escapes() {
+        for start in ["", "a", "ab", "abc"] {
+            let whole = format!("{start}{}", "\\\u{1}\n".repeat(200_000));
+            let json = serde_json::json!([whole]).to_string();
+            let document = Document::new(json.as_bytes());
+            let text = document.root().items().next().unwrap().text().unwrap();
+            assert!(whole.starts_with(&*text) && (300_000..400_000).contains(&text.len()));
         }
     }
 

@@ -68,21 +68,25 @@ impl Report {
         let labels = Labels::of(language);
         let mut sections = sections(readings, labels);
         let mut preamble = labels.caution.to_owned();
-        if has_tools && readings.iter().any(|reading| !reading.subjects.is_empty()) {
+        let can_look_again = has_tools && readings.iter().any(|it| !it.subjects.is_empty());
+        if can_look_again {
             preamble.extend(["\n", labels.look_again]);
         }
         let text = framed(&format!("{preamble}\n"), &joined(&sections));
 
-        let mut advice: Vec<String> = Vec::new();
-        for section in &mut sections {
-            advice.push(std::mem::take(&mut section.advice));
-        }
-        advice.dedup();
+        sections
+            .iter_mut()
+            .for_each(|section| section.advice.clear());
         if let [only] = sections.as_mut_slice() {
             trim(only, labels);
         }
         let shorter = Shorter {
-            advice: short_digest(&(preamble, advice)),
+            advice: if can_look_again {
+                "look again"
+            } else {
+                "caution"
+            }
+            .into(),
             text: framed(labels.short_caution, &joined(&sections)),
             repeat: repeat(readings, labels),
         };
