@@ -8,6 +8,7 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Models } from "../tests/e2e/support/models.ts";
 import { attachment, png } from "../tests/e2e/support/png.ts";
+import { OCR_WEIGHTS } from "../tests/e2e/support/world.ts";
 import { inputs, main, median, megabytes, PI, post, report, timed } from "./support.mts";
 
 const single = (name) => join(inputs("singles"), name);
@@ -147,6 +148,21 @@ await main({
   },
 
   /** What opening the connection during preparation saves, over TLS with a real round-trip time. */
+  async measure(world) {
+    world.configure({ model: "local/ocr", ocrModelDir: OCR_WEIGHTS });
+    await world.cli(["start"]);
+    const path = process.env.SCREENSHOT ?? single("retina.png");
+    const cli = () => world.cli(["measure", path]);
+    report("the CLI, with OCR", await timed(1, cli), "ms");
+    report("the CLI, with the text in the library", await timed(15, cli), "ms");
+    const find = (run) =>
+      post(world, world.daemon(), "tools/vision_measure", {
+        event: { path, find: `label ${run}` },
+      });
+    report("a first find in the daemon", await timed(1, find), "ms");
+    report("a later one", await timed(50, find), "ms");
+  },
+
   async connection(world) {
     const ROUND_TRIP_MS = 80;
     const secure = await Models.start(

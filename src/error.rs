@@ -67,7 +67,7 @@ impl Code {
             Self::UnsupportedFormat => "Use PNG, JPEG, WebP, GIF, BMP or TIFF.",
             Self::InvalidImage => "Save or export the image again.",
             Self::ImageTooLarge => "Crop or shrink the image.",
-            Self::Skipped => "Read it with vision_analyze, or raise maxImagesPerTurn.",
+            Self::Skipped => "Read or send it by itself, or raise maxImagesPerTurn.",
             Self::ModelNoImage => {
                 "Choose a model that takes images (/vision model); llama.cpp needs --mmproj."
             }

@@ -24,6 +24,7 @@ mod library;
 mod reading;
 
 // Seeing
+mod measure;
 mod ocr;
 mod vision;
 

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::{
     error::{Code, Result, run_blocking},
     picture::{Picture, copy, decode_base64},
-    reading::{Content, Context, Input, Source, Subject, names::Finder},
+    reading::{Content, Context, Input, Source, Subject, local::MAX_VERSIONS, names::Finder},
     text::matches_any,
 };
 
@@ -77,11 +77,23 @@ impl Payload {
 }
 
 impl Image {
+    /// Whether it is compared with the image before it.
+    pub(super) fn may_be_next_version(&self) -> bool {
+        matches!(self.source, Source::Attachment(2..=MAX_VERSIONS))
+    }
+
+    /// Pi's `read` is Claude Code's `Read`.
+    pub(super) fn is_allowed(&self, context: &Context) -> bool {
+        let Source::Tool { name, .. } = &self.source else {
+            return true;
+        };
+        let allowlist = &context.config.tool_image_allowlist;
+        matches_any(allowlist, name) || matches_any(allowlist, &name.to_lowercase())
+    }
+
     pub(super) async fn to_input(&self, context: &Arc<Context>) -> Input {
         let source = self.source.clone();
-        if let Source::Tool { name, .. } = &source
-            && !is_allowed(name, &context.config.tool_image_allowlist)
-        {
+        if !self.is_allowed(context) {
             let cause = "Skipped: this tool is not in toolImageAllowlist";
             return Input::new(source, Err(Code::Skipped.with_fix(cause, "Add it there.")));
         }
@@ -119,9 +131,4 @@ impl Image {
             ..Input::new(self.source.clone(), Ok(context.view(picture)))
         })
     }
-}
-
-/// Pi's `read` is Claude Code's `Read`.
-fn is_allowed(tool: &str, allowlist: &[String]) -> bool {
-    matches_any(allowlist, tool) || matches_any(allowlist, &tool.to_lowercase())
 }

@@ -9,19 +9,25 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::image::{Image, Payload};
 use crate::{
     error::{Result, run_blocking},
+    reading::Source,
     secret::{digest_of, sha256_hex},
 };
 
 const REMEMBERED_HASHES: usize = 4096;
 
+/// None depends on the model: a new one must not rewrite the past.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Key {
     pub sha256: String,
-    /// The image and the user's words. Not the model: a new one must not rewrite the past.
+    /// The image and the user's words. Places that share this share an answer.
     pub asked: String,
-    /// This very occurrence of them in its conversation. What is not final is kept here, so that
-    /// it stays as it was when a later try succeeds.
+    /// With all else that a report tells: where the image is from, and which one is before it.
+    pub place: String,
+    /// This very occurrence of that in its conversation. What is not final is kept here, so that
+    /// it stays as it was when a try elsewhere succeeds.
     pub occurrence: String,
+    /// The image in its conversation, whatever was asked.
+    pub seen: String,
 }
 
 /// Knows an image that it has met by a hash that is twenty times quicker than decoding it.
@@ -41,16 +47,29 @@ impl Default for Keys {
 }
 
 impl Keys {
-    pub async fn of(&self, images: &[Image], namespace: &str) -> Result<Vec<Key>> {
+    pub async fn of(
+        &self,
+        images: &[Image],
+        namespace: &str,
+        conversation: &str,
+    ) -> Result<Vec<Key>> {
         let mut occurrences: HashMap<String, u32> = HashMap::new();
-        let mut keys = Vec::new();
+        let mut keys: Vec<Key> = Vec::new();
         for image in images {
             let sha256 = self.sha256(&image.payload).await?;
             let asked = digest_of(&(&sha256, &image.words, namespace));
-            let count = occurrences.entry(asked.clone()).or_default();
+            let tool = match &image.source {
+                Source::Tool { name, path } => Some((name, path)),
+                _ => None,
+            };
+            let previous = keys.last().filter(|_| image.may_be_next_version());
+            let place = digest_of(&(&asked, tool, image.index, previous.map(|it| &it.sha256)));
+            let count = occurrences.entry(place.clone()).or_default();
             *count += 1;
             keys.push(Key {
-                occurrence: format!("{asked} {count}"),
+                occurrence: digest_of(&(&place, conversation, count)),
+                seen: digest_of(&(&sha256, tool, namespace, conversation)),
+                place,
                 asked,
                 sha256,
             });
@@ -83,7 +102,6 @@ impl Keys {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reading::Source;
 
     #[tokio::test]
     async fn stored_keys_never_change_however_the_image_is_spelt() {
@@ -96,14 +114,13 @@ mod tests {
             original: None,
             is_newest: true,
         });
-        let keys = Keys::default().of(&images, "default").await.unwrap();
-        let asked = "d73707a09df3c70332eca4c0d3d0f5609104298fe429b58f7a61186cf377510f";
-        for (count, key) in (1..).zip(keys) {
+        let keys = Keys::default().of(&images, "default", "c").await.unwrap();
+        assert!(keys[0].occurrence.starts_with("25e26014"));
+        assert_ne!(keys[0].occurrence, keys[1].occurrence);
+        for key in keys {
             assert_eq!(key.sha256, sha256_hex("ab?"));
-            assert_eq!(
-                (key.asked.as_str(), key.occurrence),
-                (asked, format!("{asked} {count}"))
-            );
+            let starts = [&key.asked, &key.place, &key.seen].map(|it| &it[..8]);
+            assert_eq!(starts, ["d73707a0", "731f89ec", "acf93c67"]);
         }
     }
 }

@@ -13,6 +13,7 @@ use crate::{
 
 #[derive(Default, Deserialize)]
 pub struct Request {
+    conversation: String,
     images: Vec<Part>,
 }
 
@@ -36,7 +37,7 @@ pub async fn texts(
     request: Request,
 ) -> Result<Vec<String>> {
     let images: Vec<Image> = request.images.into_iter().map(Image::from).collect();
-    reports.texts(context, &images).await
+    reports.texts(context, &request.conversation, &images).await
 }
 
 impl From<Part> for Image {

@@ -1,32 +1,28 @@
 //! The text for each image of a request: stored if it has been seen, and read if it has not.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
 
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
-use tokio::{
-    sync::OnceCell,
-    time::{Instant, timeout_at},
-};
+use parking_lot::Mutex;
+use tokio::{sync::OnceCell, time::Instant};
 
 use super::{
+    earlier::Earlier,
     held::Held,
     image::Image,
     keys::{Key, Keys},
+    place::{Place, TIME_FOR_READING},
 };
 use crate::{
-    error::{Code, Result, run_blocking},
-    library::{Library, StoredReport},
-    reading::{
-        Content, Context, Input, NoCache, Reader, Reading, Reuse, Source, pasted,
-        report::{Report, Said},
-    },
+    error::Result,
+    library::{Library, ReportBy, StoredReport},
+    reading::{Context, Input, report::Said},
     tools::Recall,
-    vision::Question,
 };
-
-/// Clients hang up after five silent minutes, and the main model needs its share of them.
-const TIME_FOR_READING: Duration = Duration::from_secs(200);
 
 #[derive(Default)]
 pub struct Reports {
@@ -34,15 +30,10 @@ pub struct Reports {
     on_disk: OnceCell<Library>,
     /// Where `library` is off, or cannot be written. History then holds for this process only.
     in_memory: OnceCell<Library>,
+    /// By question. A request that comes between another's answer and its storing would ask again.
+    turns: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     /// Set if the agent has our tools.
     held: Option<Held>,
-}
-
-/// An image, and the report that it has so far.
-struct Place<'a> {
-    image: &'a Image,
-    key: Key,
-    stored: Option<StoredReport>,
 }
 
 impl Reports {
@@ -54,16 +45,24 @@ impl Reports {
     }
 
     /// One for each image, in the conversation's order. A failure to read one is its text.
-    pub async fn texts(&self, context: &Arc<Context>, images: &[Image]) -> Result<Vec<String>> {
-        let keys = self
-            .keys
-            .of(images, &context.config.cache.namespace)
-            .await?;
+    /// `conversation` is the client's id for it, if it sends one.
+    pub async fn texts(
+        &self,
+        context: &Arc<Context>,
+        conversation: &str,
+        images: &[Image],
+    ) -> Result<Vec<String>> {
+        let namespace = &context.config.cache.namespace;
+        let keys = self.keys.of(images, namespace, conversation).await?;
         let mut places: Vec<Place> = images
             .iter()
             .zip(keys)
-            .map(|(image, key)| Place {
+            .enumerate()
+            .map(|(index, (image, key))| Place {
                 image,
+                previous: images[..index]
+                    .last()
+                    .filter(|_| image.may_be_next_version()),
                 key,
                 stored: None,
             })
@@ -93,7 +92,7 @@ impl Reports {
             let wanted = missing.iter().map(|place| place.keys_to_try()).collect();
             let found = library.find_reports(wanted).await.unwrap_or_default();
             for (place, stored) in missing.into_iter().zip(found) {
-                place.stored = stored;
+                place.stored = stored.filter(|it| place.accepts(it));
             }
         }
     }
@@ -135,75 +134,60 @@ impl Reports {
         group: Vec<&Place<'_>>,
         deadline: Instant,
     ) -> Vec<StoredReport> {
-        let last = group[group.len() - 1];
-        let new = match self.stored_before_compaction(context, last).await {
-            Some(stored) => stored,
-            None => self.read(context, last, deadline).await,
-        };
+        let _turn = self.turn_for(&group[0].key.asked).lock_owned().await;
+        let mut by_place: HashMap<&str, StoredReport> = HashMap::new();
         let mut kept = Vec::new();
-        for Place { key, .. } in group {
-            let stored = StoredReport {
-                key: if new.is_final {
-                    &key.asked
-                } else {
-                    &key.occurrence
-                }
-                .clone(),
-                ..new.clone()
+        // Only the newest may use the original.
+        for place in group.into_iter().rev() {
+            let Key {
+                occurrence,
+                place: key,
+                ..
+            } = &place.key;
+            let mut new = match by_place.remove(key.as_str()) {
+                Some(stored) => stored,
+                None => self.obtain(context, place, deadline).await,
             };
-            kept.push(self.keep(context, stored, &key.occurrence).await);
+            by_place.insert(key, new.clone());
+            new.key = if new.is_final() { key } else { occurrence }.clone();
+            kept.push(self.keep(context, new, occurrence).await);
         }
+        kept.reverse();
         kept
     }
 
-    /// A summary may have taken the place of the words that an older tool's image was read with.
-    async fn stored_before_compaction(
-        &self,
-        context: &Context,
-        place: &Place<'_>,
-    ) -> Option<StoredReport> {
-        let Image {
-            words,
-            is_newest,
-            source,
-            ..
-        } = place.image;
-        if *is_newest || !words.is_empty() || !matches!(source, Source::Tool { .. }) {
-            return None;
-        }
-        let library = self.libraries(context).await.into_iter().next()?;
-        library.latest_report(place.key.sha256.clone()).await.ok()?
+    fn turn_for(&self, asked: &str) -> Arc<tokio::sync::Mutex<()>> {
+        let mut turns = self.turns.lock();
+        turns.retain(|_, turn| turn.strong_count() > 0);
+        let turn: Arc<_> = turns.get(asked).and_then(Weak::upgrade).unwrap_or_default();
+        turns.insert(asked.into(), Arc::downgrade(&turn));
+        turn
     }
 
-    async fn read(
+    async fn obtain(
         &self,
         context: &Arc<Context>,
         place: &Place<'_>,
         deadline: Instant,
     ) -> StoredReport {
-        let question = question_in(place.image.words.clone(), context).await;
-        let language = question.language;
-        let reader = Reader::new(
-            context,
-            question,
-            Arc::new(NoCache::default()),
-            Reuse::Nothing,
-        )
-        .await;
-        let input = place.image.to_input(context).await;
-        let path = input.paths.first().cloned();
-        let reading = read_until(deadline, reader, input).await;
-        let subject = reading.subjects.first();
-        let readings = std::slice::from_ref(&reading);
-        StoredReport {
-            key: String::new(),
-            sent_sha256: place.key.sha256.clone(),
-            sha256: subject.map_or(&place.key.sha256, |it| &it.sha256).clone(),
-            size: subject.map(|subject| subject.size),
-            path,
-            report: Report::of(readings, language, self.held.is_some()),
-            is_final: reading.outcome.is_ok() && !reading.is_second_best(),
+        if place.may_have_lost_its_words()
+            && place.image.is_allowed(context)
+            && let Some(stored) = self
+                .latest(context, ReportBy::Seen(place.key.seen.clone()))
+                .await
+        {
+            return stored;
         }
+        let asked = ReportBy::Asked(place.key.asked.clone());
+        let earlier = Earlier(self.latest(context, asked).await);
+        place
+            .read(context, earlier, self.held.is_some(), deadline)
+            .await
+    }
+
+    async fn latest(&self, context: &Context, by: ReportBy) -> Option<StoredReport> {
+        let library = self.libraries(context).await.into_iter().next()?;
+        library.latest_report(by).await.ok()?
     }
 
     async fn keep(&self, context: &Context, stored: StoredReport, replaces: &str) -> StoredReport {
@@ -241,47 +225,4 @@ impl Recall for Reports {
     async fn recall(&self, hash: &str, context: &Arc<Context>) -> Option<Input> {
         self.held.as_ref()?.recall(hash, context).await.ok()
     }
-}
-
-impl Place<'_> {
-    /// What was not final gets another try, until a model has built on it.
-    fn keys_to_try(&self) -> Vec<String> {
-        let earlier_try = (!self.image.is_newest).then(|| self.key.occurrence.clone());
-        earlier_try
-            .into_iter()
-            .chain([self.key.asked.clone()])
-            .collect()
-    }
-}
-
-/// What the user pasted may hold a password, and is for the main model alone.
-async fn question_in(words: Arc<str>, context: &Context) -> Question {
-    let language = context.config.language;
-    let asking = run_blocking(move || {
-        let mut pastes: Vec<_> = pasted::find(&words).into_iter().map(|it| it.span).collect();
-        Ok(Question::new(
-            &pasted::without(&words, &mut pastes),
-            language,
-        ))
-    });
-    asking.await.unwrap_or_else(|_| Question::new("", language))
-}
-
-async fn read_until(deadline: Instant, reader: Reader, input: Input) -> Reading {
-    let reading = reader.clone().read_in_order(vec![vec![input.clone()]]);
-    if Instant::now() < deadline
-        && let Ok(mut readings) = timeout_at(deadline, reading).await
-    {
-        return readings.remove(0);
-    }
-    let cause = format!(
-        "No complete answer within {} ms",
-        TIME_FOR_READING.as_millis()
-    );
-    let late = Input {
-        content: Content::Refused(Code::Timeout.with_fix(cause, "Ask again to have it read.")),
-        known_as: input.subject(),
-        ..input
-    };
-    reader.read_in_order(vec![vec![late]]).await.remove(0)
 }

@@ -11,7 +11,7 @@ use crate::{
     daemon::IDLE_LIMIT,
     library::export::Format,
     paths::PathText,
-    picture::Rect,
+    picture::{Point, Rect},
     tools::{export, query::Selection, read},
 };
 
@@ -34,6 +34,8 @@ pub enum Command {
     Uninstall(Install),
     /// Read images and print what they show
     Describe(Describe),
+    /// Measure positions, sizes and colours in a screenshot, on this machine
+    Measure(Measure),
     /// Check the set-up, and prove that each model really sees
     Doctor,
     #[command(flatten)]
@@ -131,6 +133,25 @@ pub struct Describe {
     /// Ask again; the old answer stays until the new one arrives
     #[arg(long)]
     pub force: bool,
+}
+
+#[derive(Args)]
+pub struct Measure {
+    /// An image file; - is standard input
+    #[arg(value_parser = file_name())]
+    pub image: String,
+    /// Where this label is, and a point to click
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub find: Option<String>,
+    /// The colour at this point; may be repeated
+    #[arg(long, value_name = "X,Y")]
+    pub at: Vec<Point>,
+    /// Measure only this area; figures stay in the original's pixels
+    #[arg(long, value_name = "X,Y,W,H")]
+    pub crop: Option<Rect>,
+    /// Draw the boxes on a copy of the picture
+    #[arg(short, long, value_name = "FILE.png")]
+    pub output: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]

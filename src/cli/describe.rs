@@ -27,11 +27,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
     } = arguments;
     let mut inputs = Vec::new();
     for name in images {
-        inputs.push(if name == "-" {
-            standard_input(toolbox)
-        } else {
-            analyze::input_named(toolbox, name).await
-        });
+        inputs.push(input_named(toolbox, name).await);
     }
     let analysis = analyze::run(
         toolbox,
@@ -58,7 +54,11 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
         .all(|reading| reading.outcome.is_ok()))
 }
 
-fn standard_input(toolbox: &Toolbox) -> Input {
+/// `-` is standard input.
+pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
+    if name != "-" {
+        return analyze::input_named(toolbox, name).await;
+    }
     let context = &toolbox.context;
     let picture = Picture::read(std::io::stdin().lock(), 0, &context.config.limits);
     Input::new(

@@ -4,6 +4,7 @@ mod arguments;
 mod describe;
 mod doctor;
 mod library;
+mod measure;
 mod proxy;
 mod setup;
 mod terminal;
@@ -117,6 +118,11 @@ async fn run(command: Command, caller: Caller, terminal: Terminal) -> Result<Exi
             let config = Config::load_or_broken(&caller);
             terminal.warn(&config.warnings);
             is_success = describe::run(&toolbox(config, caller), arguments, terminal).await?;
+        }
+        Command::Measure(arguments) => {
+            let config = Config::load(&caller)?;
+            terminal.warn(&config.warnings);
+            measure::run(&toolbox(config, caller), arguments, terminal).await?;
         }
         Command::Library(command) => {
             let config = library::config_for(&command, Config::load(&caller)?)?;

@@ -27,7 +27,7 @@ pub use cache::LibraryCache;
 pub use forget::Forget;
 pub use id::Id;
 use parking_lot::Mutex;
-pub use reports::StoredReport;
+pub use reports::{ReportBy, StoredAnswer, StoredReport};
 use rusqlite::{Connection, ErrorCode};
 
 use crate::{

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row, params, types::Type};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Error, Library};
 use crate::{error::Result, paths::PathText, reading::report::Report, text};
@@ -14,12 +15,33 @@ const KEPT_UNUSED_SECONDS: i64 = 30 * DAY_SECONDS;
 #[derive(Clone)]
 pub struct StoredReport {
     pub key: String,
+    pub asked: String,
+    pub seen: String,
     pub sent_sha256: String,
     pub sha256: String,
     pub size: Option<(u32, u32)>,
     pub path: Option<PathBuf>,
     pub report: Report,
-    pub is_final: bool,
+    /// `None` for a failure, and for an answer that another try may better.
+    pub answer: Option<StoredAnswer>,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct StoredAnswer {
+    pub text: String,
+    pub model: String,
+    pub notes: Vec<String>,
+}
+
+pub enum ReportBy {
+    Asked(String),
+    Seen(String),
+}
+
+impl StoredReport {
+    pub fn is_final(&self) -> bool {
+        self.answer.is_some()
+    }
 }
 
 impl Library {
@@ -38,16 +60,17 @@ impl Library {
         .await
     }
 
-    /// The last final report about an image, whatever was asked.
-    pub async fn latest_report(&self, sent_sha256: String) -> Result<Option<StoredReport>> {
-        self.run(move |connection| {
-            let sql =
-                "SELECT * FROM reports WHERE sent_sha256 = ? AND is_final ORDER BY rowid DESC";
-            Ok(connection
-                .query_row(sql, [sent_sha256], from_row)
-                .optional()?)
-        })
-        .await
+    /// The last final one.
+    pub async fn latest_report(&self, by: ReportBy) -> Result<Option<StoredReport>> {
+        let (column, value) = match by {
+            ReportBy::Asked(value) => ("asked", value),
+            ReportBy::Seen(value) => ("seen", value),
+        };
+        let sql = format!(
+            "SELECT * FROM reports WHERE {column} = ? AND answer NOT NULL ORDER BY rowid DESC"
+        );
+        self.run(move |connection| Ok(connection.query_row(&sql, [value], from_row).optional()?))
+            .await
     }
 
     /// Removes what is under `replaces`. Returns the report that the key now has: another request
@@ -58,16 +81,18 @@ impl Library {
             transaction.execute("DELETE FROM reports WHERE key = ?", [replaces])?;
             let path = new.path.as_deref().map(PathText::of);
             transaction.execute(
-                "INSERT OR IGNORE INTO reports VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR IGNORE INTO reports VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 params![
                     new.key,
+                    new.asked,
+                    new.seen,
                     new.sent_sha256,
                     new.sha256,
                     new.size.map(|(width, _)| width),
                     new.size.map(|(_, height)| height),
                     path.as_ref().map(PathText::as_stored),
                     text::to_json(&new.report),
-                    new.is_final,
+                    new.answer.as_ref().map(text::to_json),
                     now(),
                 ],
             )?;
@@ -116,9 +141,8 @@ pub(super) fn remove_expired(connection: &Connection) -> Result<(), Error> {
 }
 
 fn from_row(row: &Row) -> rusqlite::Result<StoredReport> {
-    let json: String = row.get("report")?;
-    let report = serde_json::from_str(&json)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))?;
+    let report: String = row.get("report")?;
+    let answer: Option<String> = row.get("answer")?;
     let path: Option<String> = row.get("path")?;
     let width: Option<u32> = row.get("width")?;
     Ok(StoredReport {
@@ -127,9 +151,16 @@ fn from_row(row: &Row) -> rusqlite::Result<StoredReport> {
         sha256: row.get("sha256")?,
         size: width.zip(row.get("height")?),
         path: path.map(|path| PathText::from_stored(path).to_path()),
-        report,
-        is_final: row.get("is_final")?,
+        asked: row.get("asked")?,
+        seen: row.get("seen")?,
+        report: from_json(&report)?,
+        answer: answer.as_deref().map(from_json).transpose()?,
     })
+}
+
+fn from_json<T: DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
+    serde_json::from_str(json)
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(0, Type::Text, error.into()))
 }
 
 fn now() -> i64 {

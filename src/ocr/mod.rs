@@ -22,6 +22,7 @@ mod weights;
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use download::Source;
+use image::RgbImage;
 use tokio::sync::{Mutex, Semaphore};
 use tokio_util::sync::CancellationToken;
 pub use transcript::{Line, Transcript};
@@ -36,11 +37,11 @@ use self::{
 };
 use crate::{
     error::{Result, run_blocking},
-    picture::View,
+    picture::Rect,
 };
 
 /// Part of the key of its answers. Raise it when a change makes them worth reading again.
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
 /// Each takes up to about 300 MB.
 const MAX_JOBS: usize = 4;
 
@@ -71,10 +72,11 @@ impl Ocr {
         }
     }
 
-    /// Dropping the future stops the work.
+    /// `area` is where the pixels are in the original. Dropping the future stops the work.
     pub async fn read(
         &self,
-        view: &View,
+        pixels: Arc<RgbImage>,
+        area: Rect,
         weights: Source<'_>,
         timeout: Duration,
     ) -> Result<Transcript> {
@@ -84,7 +86,7 @@ impl Ocr {
             .acquire_owned()
             .await
             .expect("it is never closed");
-        let (pixels, networks) = tokio::try_join!(view.pixels(), self.networks(weights))?;
+        let networks = self.networks(weights).await?;
         let cancel = CancellationToken::new();
         let _cancel_when_dropped = cancel.clone().drop_guard();
         let reading = run_blocking(move || {
@@ -93,7 +95,7 @@ impl Ocr {
             job.run(|| upright::read(&pixels, &networks, &job))
         });
         let mut transcript = reading.await?;
-        transcript.map_areas(|area| area.in_whole_of(view.crop()));
+        transcript.map_areas(|found| found.in_whole_of(Some(area)));
         Ok(transcript)
     }
 

@@ -8,6 +8,9 @@ use crate::picture::Rect;
 pub struct Transcript {
     /// In reading order.
     pub lines: Vec<Line>,
+    /// For an interface: its main regions and colours, in a few lines.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layout: Option<String>,
     /// How far down the page the reading had got, if time ran out.
     #[serde(skip)]
     pub stopped_at_y: Option<u32>,
@@ -20,6 +23,9 @@ pub struct Line {
     /// It starts a pane, or stands well below the line before it.
     pub starts_block: bool,
     pub words: Vec<Word>,
+    /// The colour in which it stands out from a log or a document.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub highlight: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, PartialEq, Serialize)]
@@ -48,12 +54,26 @@ impl Transcript {
 
     /// Empty if the picture has no text.
     pub fn to_text(&self) -> String {
+        self.render(Line::to_text)
+    }
+
+    /// With what a reader who cannot see would miss.
+    pub fn to_annotated_text(&self) -> String {
+        let mut text = self.render(|line| match &line.highlight {
+            Some(colour) => format!("{}  [{colour}]", line.to_text()),
+            None => line.to_text(),
+        });
+        text.extend(self.layout.iter().flat_map(|layout| ["\n\n", layout]));
+        text
+    }
+
+    fn render(&self, line_to_text: impl Fn(&Line) -> String) -> String {
         let mut lines = Vec::new();
         for line in &self.lines {
             if line.starts_block && !lines.is_empty() {
                 lines.push(String::new());
             }
-            lines.push(line.to_text());
+            lines.push(line_to_text(line));
         }
         lines.join("\n")
     }
@@ -113,10 +133,11 @@ mod tests {
             area,
             starts_block: true,
             words,
+            highlight: None,
         }];
         let transcript = Transcript {
             lines,
-            stopped_at_y: None,
+            ..Transcript::default()
         };
         assert_eq!(
             transcript.to_text(),

@@ -31,6 +31,7 @@ pub(super) fn read(pixels: &RgbImage, networks: &Networks, job: &Job) -> Result<
     let reading = best.page(networks, job).read()?;
     let lines = layout::arrange(reading.words, &best.pixels);
     let mut transcript = Transcript {
+        layout: None,
         lines,
         stopped_at_y: reading.stopped_at_y,
     };

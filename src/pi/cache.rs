@@ -62,8 +62,8 @@ impl Cache for SessionCache {
     }
 
     async fn keep(&self, query: &Query, record: Record) -> Result<()> {
+        let text = record.answer.annotated_text();
         let Answer {
-            text,
             model,
             notes,
             completeness,

@@ -54,6 +54,7 @@ impl Host for Link {
             price: login.cost,
             host_id: self.listener.clone().unwrap_or_default(),
             secrets: header_values.chain(&login.api_key).cloned().collect(),
+            key: login.api_key.clone(),
             plain: login.plain_connection(provider),
         })
     }

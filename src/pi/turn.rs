@@ -96,11 +96,14 @@ impl Turn {
         let cache = Arc::new(SessionCache::new(session, &context.config, cancel));
         // Now, while Pi is still listening to this request, since this may ask for its logins.
         let reader = Reader::new(context, question, cache, Reuse::Whole).await;
+        let views: Vec<_> = items.iter().map(|item| item.view.clone().ok()).collect();
         let tasks = items
             .into_iter()
             .map(|item| vec![item.into_input(context)])
             .collect();
-        let reading = reader.cancelled_by(cancel.clone()).read_in_order(tasks);
+        let reading = reader
+            .cancelled_by(cancel.clone())
+            .read_message(tasks, views);
         // Pi makes calls for us only while it waits for the report, which may be much later.
         let readings = if context.chain().await.needs_host() {
             reading.map(Ok).boxed()

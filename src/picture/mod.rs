@@ -1,10 +1,10 @@
-//! From bytes to a checked [`Picture`], and from there to uploads, differences and copies.
+//! From bytes to a checked [`Picture`], and from there to uploads and copies.
 
 mod colour;
 mod container;
 pub mod copy;
 mod decode;
-pub mod difference;
+
 pub mod digits;
 mod encode;
 mod fit;
@@ -27,8 +27,8 @@ pub use fit::Fit;
 pub use format::{EXTENSIONS, has_image_extension};
 use image::{ImageFormat, metadata::Orientation};
 pub use prepare::{MAX_SLICES, Note, Piece, Prepared};
-pub use regions::Rect;
-pub use view::View;
+pub use regions::{Point, Rect};
+pub use view::{Pixels, View};
 
 use crate::{
     config::Limits,
@@ -124,6 +124,15 @@ impl Picture {
 
     pub fn mime(&self) -> &'static str {
         self.format.to_mime_type()
+    }
+
+    /// Whether its compression has changed pixels.
+    pub fn is_lossy(&self) -> bool {
+        match self.format {
+            ImageFormat::Jpeg => true,
+            ImageFormat::WebP => memchr::memmem::find(&self.bytes, b"VP8L").is_none(),
+            _ => false,
+        }
     }
 
     /// Set if the file has more frames or pages than the first, which is the one that is read.

@@ -101,6 +101,30 @@ impl Rect {
         }
     }
 
+    pub fn size(&self) -> u64 {
+        u64::from(self.width) * u64::from(self.height)
+    }
+
+    /// Left, top, right and bottom.
+    pub fn edges(&self) -> [u32; 4] {
+        [self.x, self.y, self.right(), self.bottom()]
+    }
+
+    pub fn holds(self, other: Self) -> bool {
+        self.union(other) == self
+    }
+
+    /// Whether every edge is within `slack` of the other's.
+    pub fn is_near(self, other: Self, slack: u32) -> bool {
+        let mut pairs = self.edges().into_iter().zip(other.edges());
+        pairs.all(|(own, others)| own.abs_diff(others) <= slack)
+    }
+
+    /// Row by row.
+    pub fn points(self) -> impl Iterator<Item = (u32, u32)> {
+        (self.y..self.bottom()).flat_map(move |y| (self.x..self.right()).map(move |x| (x, y)))
+    }
+
     pub fn centre(&self) -> (u32, u32) {
         (self.x + self.width / 2, self.y + self.height / 2)
     }
@@ -196,6 +220,27 @@ impl FromStr for Rect {
                 height,
             }),
             _ => Err("a crop is X,Y,WIDTH,HEIGHT in pixels, with a width and height above 0"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Point(pub u32, pub u32);
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{},{}", self.0, self.1)
+    }
+}
+
+impl FromStr for Point {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let (x, y) = text.split_once([',', '，']).unwrap_or_default();
+        match (x.trim().parse(), y.trim().parse()) {
+            (Ok(x), Ok(y)) => Ok(Self(x, y)),
+            _ => Err("a point is X,Y in whole pixels, counted from 0"),
         }
     }
 }

@@ -8,6 +8,7 @@ use tokio::sync::OnceCell;
 use super::{
     Fit, MAX_SLICES, Picture, Prepared, Rect,
     copy::Signature,
+    decode::upright,
     prepare::{Recipe, prepare},
     workers::with_memory,
 };
@@ -20,6 +21,12 @@ pub struct View {
     fit: Fit,
     max_slices: usize,
     prepared: Arc<OnceCell<Result<Arc<Prepared>>>>,
+}
+
+/// Upright, at full resolution.
+pub struct Pixels {
+    pub rgb: RgbImage,
+    pub had_transparency: bool,
 }
 
 impl View {
@@ -120,18 +127,25 @@ impl View {
         .await
     }
 
-    /// Upright, at full resolution.
-    pub async fn pixels(&self) -> Result<RgbImage> {
-        let view = self.clone();
-        with_memory(self.picture.memory_needed(), move || view.decode()).await
+    /// What it shows, in the upright picture's pixels.
+    pub fn area(&self) -> Rect {
+        self.crop.unwrap_or(Rect::whole(self.picture.size))
     }
 
-    pub(super) fn decode(&self) -> Result<RgbImage> {
-        let pixels = self.picture.pixels()?;
-        Ok(match self.crop {
-            Some(crop) => crop.cut_from(&pixels),
-            None => pixels,
+    pub async fn pixels(&self) -> Result<Pixels> {
+        let view = self.clone();
+        with_memory(self.picture.memory_needed(), move || {
+            let decoded = view.picture.decode()?;
+            let whole = upright(decoded.pixels, view.picture.orientation);
+            Ok(Pixels {
+                rgb: match view.crop {
+                    Some(crop) => crop.cut_from(&whole),
+                    None => whole,
+                },
+                had_transparency: decoded.had_transparency,
+            })
         })
+        .await
     }
 
     fn recipe(&self) -> Recipe {

@@ -36,6 +36,8 @@ const CONVERSATION_ROUTES: [&str; 6] = [
     "/responses/compact",
     "/responses/input_tokens",
 ];
+/// From Claude Code, Codex and OpenCode.
+const CONVERSATION_IDS: [&str; 3] = ["x-claude-code-session-id", "thread-id", "x-session-id"];
 
 pub(super) struct Relay {
     pub upstream: Upstream,
@@ -124,7 +126,17 @@ impl Relay {
 
         let silent = Reporter::new(drop);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), silent);
-        let texts = self.reports.texts(&context.into(), &found.images).await;
+        let conversation = CONVERSATION_IDS
+            .iter()
+            .find_map(|name| headers.get(*name)?.to_str().ok());
+        let texts = self
+            .reports
+            .texts(
+                &context.into(),
+                conversation.unwrap_or_default(),
+                &found.images,
+            )
+            .await;
         let texts = texts.map_err(|it| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, it))?;
         headers.remove(header::CONTENT_ENCODING);
         headers.remove(header::CONTENT_LENGTH);

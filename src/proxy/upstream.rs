@@ -49,6 +49,10 @@ impl Upstream {
             let fix = "Write it like https://api.example.com/v1.";
             return Err(Code::BadArgument.with_fix("The upstream is not a web address", fix));
         };
+        if !base.username().is_empty() || base.password().is_some() {
+            let fix = "Take it out, and have the client send it as an Authorization header.";
+            return Err(Code::BadArgument.with_fix("The upstream's address holds a login", fix));
+        }
         let client = network
             .bare_client_for(&base)?
             .redirect(redirect::Policy::none());
@@ -59,7 +63,7 @@ impl Upstream {
         })
     }
 
-    /// Without its query or login: safe to show.
+    /// Without its query: safe to show.
     pub fn address(&self) -> String {
         format!(
             "{}{}",

@@ -4,12 +4,12 @@ use super::{
     cache::Query,
     chain::Backend,
     context::Context,
+    local,
     result::{Answer, Completeness, Note},
 };
 use crate::{
     config::LOCAL_OCR,
     error::Result,
-    ocr,
     picture::{self, View},
     vision::{CutOff, RemoteModel, Summary, Usage},
 };
@@ -60,48 +60,49 @@ async fn ask_remotely(
 }
 
 async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
-    let mut texts = Vec::new();
-    let mut transcripts = Vec::new();
-    let mut notes = vec![Note::OcrOnly];
-    let mut completeness = Completeness::Whole;
+    let mut answer = Answer {
+        text: String::new(),
+        model: LOCAL_OCR.into(),
+        summary: Summary::default(),
+        notes: vec![Note::OcrOnly],
+        completeness: Completeness::Whole,
+        transcripts: Vec::new(),
+    };
+    let mut paragraphs = Vec::new();
+    if let [before, after] = views
+        && let Some(difference) = local::difference(before, after).await?
+    {
+        let changes = local::changes(context, difference, [before, after], true).await?;
+        if changes.is_complete {
+            return Ok(Answer {
+                text: changes.text,
+                ..answer
+            });
+        }
+        paragraphs.push(changes.text);
+    }
     for (number, view) in (1..).zip(views) {
-        let weights = ocr::Source {
-            settings: &context.config.ocr,
-            network: &context.network,
-            progress: &context.progress,
-            deadline: context.config.timeout,
-        };
-        let transcript = context
-            .engine
-            .ocr
-            .read(view, weights, context.config.timeout)
-            .await?;
+        let transcript = local::survey(context, view, None).await?.transcript.clone();
         let mut text = transcript.to_text();
         if text.is_empty() && transcript.stopped_at_y.is_none() {
             text = NO_TEXT.into();
         }
-        texts.push(if views.len() > 1 {
+        paragraphs.push(if views.len() > 1 {
             format!("Picture {number}:\n{text}")
         } else {
             text
         });
         if let Some(at_y) = transcript.stopped_at_y {
-            notes.push(Note::OcrStopped { at_y });
-            completeness = Completeness::Interrupted;
+            answer.notes.push(Note::OcrStopped { at_y });
+            answer.completeness = Completeness::Interrupted;
         }
         let first_of = view.picture().sequence().map(picture::Note::FirstOf);
-        notes.extend(first_of.map(Note::Picture));
-        transcripts.push(transcript);
+        answer.notes.extend(first_of.map(Note::Picture));
+        answer.transcripts.push(transcript);
     }
-    if transcripts.iter().any(|it| !it.unread().is_empty()) {
-        notes.push(Note::OcrUnread);
+    if answer.transcripts.iter().any(|it| !it.unread().is_empty()) {
+        answer.notes.push(Note::OcrUnread);
     }
-    Ok(Answer {
-        text: texts.join("\n\n"),
-        model: LOCAL_OCR.into(),
-        summary: Summary::default(),
-        notes,
-        completeness,
-        transcripts,
-    })
+    answer.text = paragraphs.join("\n\n");
+    Ok(answer)
 }

@@ -67,7 +67,7 @@ impl Context {
     /// For a picture past `maxImagesPerTurn`.
     pub fn over_the_limit(&self) -> Failure {
         let limit = self.config.max_images_per_turn;
-        Code::Skipped.because(format!("Skipped: only {limit} images are read at a time"))
+        Code::Skipped.because(format!("Skipped: past the limit of {limit} at a time"))
     }
 
     /// Applies `allowPathsOutsideCwd`.

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 
-use super::{result::Answer, single_flight::SingleFlight};
+use super::{result::Answer, single_flight::SingleFlight, surveys::Surveys};
 use crate::{
     config::Home,
     error::Result,
@@ -18,6 +18,7 @@ const OCR_KEPT_LOADED: Duration = Duration::from_secs(30);
 pub struct Engine {
     pub(super) vision: Client,
     pub(super) ocr: Ocr,
+    pub(super) surveys: Surveys,
     pub(super) calls: SingleFlight<SharedOutcome>,
 }
 
@@ -34,6 +35,7 @@ impl Engine {
         Arc::new(Self {
             vision: Client::new(home),
             ocr: Ocr::default(),
+            surveys: Surveys::default(),
             calls: SingleFlight::default(),
         })
     }

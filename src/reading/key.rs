@@ -118,7 +118,7 @@ mod tests {
         );
         assert_eq!(
             key(json!({"provider": "local"}), "", &pair[1..]).await,
-            "a6cd352fd6638e9ae92b63982f546ec15b69931e92fa816e3a04b91d1152a3e9"
+            "b4985c50f7dde85e26197a39509dd2745126178a0ced934357aa75d52ab183bb"
         );
     }
 

@@ -11,14 +11,16 @@ use super::{
     chain::Chain,
     context::Context,
     input::{Content, Input, Task},
+    local,
     request::ReadRequest,
     result::{Answer, Note, Provenance, Reading, Subject},
     walk::Walk,
 };
 use crate::{
+    config::LOCAL_OCR,
     error::{Failure, Result},
     events::Activity,
-    picture::{View, difference},
+    picture::View,
     vision::{Question, Usage},
 };
 
@@ -100,6 +102,28 @@ impl Reader {
         readings
     }
 
+    /// The same for the pictures of one message, of which some may be versions of one screen.
+    /// `views` ends with those of the tasks, and may start with earlier ones.
+    pub async fn read_message(self, tasks: Vec<Task>, views: Vec<Option<View>>) -> Vec<Reading> {
+        let context = self.request.context.clone();
+        let cancel = self.cancel.clone();
+        let comparing = cancel.run_until_cancelled(local::changes_in_message(&context, &views));
+        // After OCR, its transcripts serve the comparison too. A vision model leaves time for it.
+        let (mut readings, changes) = if self.request.chain.main().is_ocr() {
+            (self.read_in_order(tasks).await, comparing.await)
+        } else {
+            tokio::join!(self.read_in_order(tasks), comparing)
+        };
+        for (reading, changes) in readings
+            .iter_mut()
+            .rev()
+            .zip(changes.into_iter().flatten().rev())
+        {
+            reading.changes = changes;
+        }
+        readings
+    }
+
     /// Whether reading this picture would need no call, for a caller that must know beforehand.
     /// `find` looks in the same cache, but may do so for many pictures in one go.
     pub fn would_reuse<E>(
@@ -152,6 +176,16 @@ impl Reader {
         reading
     }
 
+    async fn changes_between(&self, views: &[View]) -> Option<String> {
+        let [before, after] = views else { return None };
+        if self.request.chain.main().is_ocr() {
+            return None;
+        }
+        let difference = local::difference(before, after).await.ok()??;
+        let changes = local::changes(&self.request.context, difference, [before, after], false);
+        Some(changes.await.ok()?.text)
+    }
+
     async fn fill_in(&self, task: &[Input], reading: &mut Reading) -> Result<()> {
         let kilobytes = task.iter().map(Input::bytes_to_load).sum::<u64>() / 1024;
         let _room = self
@@ -186,11 +220,12 @@ impl Reader {
         }
 
         let walk = Walk::new(&self.request, &views, subjects, reading);
-        let (answer, difference) = tokio::join!(walk.until_answered(), local_difference(&views));
+        let (answer, changes) = tokio::join!(walk.until_answered(), self.changes_between(&views));
         let mut answer = answer?;
-        answer
-            .text
-            .extend(difference.map(|difference| format!("\n\n{difference}")));
+        // OCR's own answer is made of them.
+        if let Some(changes) = changes.filter(|_| answer.model != LOCAL_OCR) {
+            answer.text.extend(["\n\n", &changes]);
+        }
         reading.notes.extend(substitutions);
         reading.outcome = Ok(answer);
         Ok(())
@@ -209,11 +244,7 @@ fn unread(position: usize, task: &[Input]) -> Reading {
         outcome: Err(Failure::cancelled()),
         provenance: Provenance::Fresh,
         notes: Vec::new(),
+        changes: None,
         usage: Usage::default(),
     }
-}
-
-async fn local_difference(views: &[View]) -> Option<String> {
-    let [first, second] = views else { return None };
-    difference::describe(first, second).await.ok()?
 }

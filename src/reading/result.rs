@@ -21,6 +21,8 @@ pub struct Reading {
     pub provenance: Provenance,
     /// About this reading, and so never stored with its answer.
     pub notes: Vec<Note>,
+    /// What changed since the picture before it in its message, if that is the same screen.
+    pub changes: Option<String>,
     pub usage: Usage,
 }
 
@@ -131,6 +133,16 @@ impl Reading {
             .chain(of_answer)
             .map(Note::to_string)
             .collect()
+    }
+}
+
+impl Answer {
+    /// For a reader who cannot see the picture: OCR's text with its colours and layout.
+    pub fn annotated_text(&self) -> String {
+        match self.transcripts.as_slice() {
+            [only] if !only.lines.is_empty() => only.to_annotated_text(),
+            _ => self.text.clone(),
+        }
     }
 }
 

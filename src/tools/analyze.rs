@@ -86,8 +86,7 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
         compare,
         ocr,
     } = arguments;
-    let crop = crop.as_deref().map(str::parse).transpose();
-    let crop = crop.map_err(|problem| Code::BadArgument.because(problem))?;
+    let crop = parse_crop(crop)?;
     let mut inputs = Vec::new();
     for name in paths {
         inputs.push(
@@ -150,7 +149,12 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
     })
 }
 
-async fn cache(toolbox: &Toolbox) -> Arc<dyn Cache> {
+pub(super) fn parse_crop(crop: Option<String>) -> Result<Option<Rect>> {
+    let parsed = crop.as_deref().map(str::parse).transpose();
+    parsed.map_err(|problem| Code::BadArgument.because(problem))
+}
+
+pub(super) async fn cache(toolbox: &Toolbox) -> Arc<dyn Cache> {
     if let Some(conversation) = &toolbox.conversation {
         return conversation.cache();
     }

@@ -1,8 +1,9 @@
-//! The four agent tools. Each has its schema and behaviour here, once, for every door.
+//! The agent tools. Each has its schema and behaviour here, once, for every door.
 
 pub mod analyze;
 mod arguments;
 pub mod export;
+pub mod measure;
 pub mod query;
 pub mod read;
 
@@ -24,9 +25,10 @@ use crate::{
     text::one_line,
 };
 
-pub fn definitions() -> [Definition; 4] {
+pub fn definitions() -> [Definition; 5] {
     [
         analyze::definition(),
+        measure::definition(),
         read::definition(),
         query::definition(),
         export::definition(),
@@ -140,6 +142,7 @@ impl Toolbox {
         }
         match name {
             analyze::NAME => analyze::call(self, arguments::parse(given)?).await,
+            measure::NAME => measure::call(self, arguments::parse(given)?).await,
             read::NAME => read::call(self, arguments::parse(given)?).await,
             query::NAME => query::call(self, arguments::parse(given)?).await,
             export::NAME => export::call(self, arguments::parse(given)?).await,
@@ -160,11 +163,11 @@ mod tests {
     use serde_json::json;
 
     #[test]
-    fn together_the_tools_add_at_most_2300_bytes_to_a_request() {
+    fn together_the_tools_add_at_most_2500_bytes_to_a_request() {
         let as_sent = super::definitions()
             .map(|tool| json!({"type": "function", "function": tool, "strict": false}));
         let bytes = json!(as_sent).to_string().len();
-        assert!(bytes <= 2300, "{bytes}");
+        assert!(bytes <= 2500, "{bytes}");
     }
 
     #[test]

@@ -20,11 +20,14 @@ use super::{
 use crate::{
     error::{Code, Failure},
     net::{Pool, Post},
+    secret::{self, Secret},
 };
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(8);
 const MAX_ROOM_FOR_THINKING: u32 = 32_768;
+/// A shorter key is a placeholder such as "ollama", which a picture may well show.
+const SHORTEST_REAL_KEY: usize = 12;
 
 pub(super) struct Attempts<'a> {
     pub pool: &'a Pool,
@@ -76,6 +79,7 @@ impl Attempts<'_> {
         let mut limit = self.limits.token_limit(choice, choice.max_tokens);
         let room_for_thinking = (choice.max_tokens * 4).min(MAX_ROOM_FOR_THINKING);
         let widest = self.limits.token_limit(choice, room_for_thinking);
+        let mut spent_on_thinking: Option<(Completion, u32)> = None;
         loop {
             self.usage.lock().calls += 1;
             match self.send(limit).await {
@@ -83,20 +87,25 @@ impl Attempts<'_> {
                     permit.succeeded();
                     *self.usage.lock() += self.bill(&completion);
                     if completion.only_thought() && widest.tokens > limit.tokens {
+                        spent_on_thinking = Some((completion, limit.tokens));
                         limit = widest;
                     } else if completion.ending != Ending::Broken || !retries.wait(None).await {
-                        let budget = Budget {
-                            sent: limit.tokens,
-                            configured: choice.max_tokens,
-                        };
-                        return Ok(Response::of(completion, budget)?);
+                        return Ok(self.response(completion, limit.tokens)?);
                     }
                 }
                 Err(Fault { failure, remedy }) => {
                     permit.failed(failure.code == Code::RateLimit);
                     match remedy {
                         Remedy::Retry { after } if retries.wait(after).await => {}
-                        Remedy::Adjust(refusal) => {
+                        Remedy::Adjust { may_pass: true, .. }
+                            if retries.made == 0 && retries.wait(None).await => {}
+                        Remedy::Adjust { refusal, .. } => {
+                            // The narrower limit was accepted, so only a stated one above it is news.
+                            if let Some((completion, tokens)) = spent_on_thinking
+                                && refusal.limit.is_none_or(|it| it <= tokens.into())
+                            {
+                                return Ok(self.response(completion, tokens)?);
+                            }
                             let sent = Sent {
                                 load: self.load,
                                 tokens: limit.tokens,
@@ -110,6 +119,11 @@ impl Attempts<'_> {
             }
             permit = self.limiter.acquire().await;
         }
+    }
+
+    fn response(&self, completion: Completion, sent: u32) -> Result<Response, Failure> {
+        let configured = self.model.choice.max_tokens;
+        Response::of(completion, Budget { sent, configured })
     }
 
     async fn send(&self, limit: TokenLimit) -> Result<Completion, Fault> {
@@ -131,7 +145,7 @@ impl Attempts<'_> {
         let reply = self.pool.post(post).await?;
         match protocol::read_reply(reply.status, &reply.body) {
             Ok(completion) => Ok(Completion {
-                text: endpoint.mask_answer(&completion.text),
+                text: mask_answer(&completion.text, endpoint.credentials()),
                 ..completion
             }),
             Err(error) => Err(faults::classify(
@@ -151,7 +165,10 @@ impl Attempts<'_> {
             timeout: self.model.timeout,
         };
         match login.delegate.complete(call).await {
-            Ok(completion) => Ok(completion),
+            Ok(completion) => Ok(Completion {
+                text: mask_answer(&completion.text, login.key.as_slice()),
+                ..completion
+            }),
             Err(DelegateError::Provider(error)) => Err(faults::classify(
                 &error,
                 &HeaderMap::new(),
@@ -177,6 +194,13 @@ impl Attempts<'_> {
             output_cost: output_tokens as f64 * price.output / 1e6,
         }
     }
+}
+
+fn mask_answer(text: &str, credentials: &[Secret]) -> String {
+    let real = credentials
+        .iter()
+        .filter(|it| it.expose().len() >= SHORTEST_REAL_KEY);
+    secret::mask(text, real)
 }
 
 struct Retries {

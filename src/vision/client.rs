@@ -80,8 +80,10 @@ impl Client {
         let mut limits = known;
         let outcome = inquiry.run(&mut limits).await;
         *usage += inquiry.usage.into_inner();
-        if outcome.is_ok() && limits.lasting() != known {
-            self.limits.set(&model.identity(), limits.lasting());
+        if outcome.is_ok()
+            && let Some(learnt) = limits.lasting().filter(|it| *it != known)
+        {
+            self.limits.set(&model.identity(), learnt);
         }
         self.health
             .record(&model.fingerprint, outcome.as_ref().err());

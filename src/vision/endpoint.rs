@@ -8,7 +8,7 @@ use crate::{
     config::{Connection, Protocol},
     error::{Code, Result},
     net::{Network, is_loopback},
-    secret::{self, Secret, sha256_hex},
+    secret::{Secret, sha256_hex},
     text::one_line,
 };
 
@@ -20,8 +20,6 @@ const PUBLIC_HEADERS: [&str; 5] = [
     "accept",
     "anthropic-version",
 ];
-/// A shorter key is a placeholder such as "ollama", which a picture may well show.
-const SHORTEST_REAL_KEY: usize = 12;
 
 pub(super) struct Endpoint {
     pub dialect: &'static Dialect,
@@ -82,13 +80,8 @@ impl Endpoint {
         self.credentials.iter().chain(&self.header_values)
     }
 
-    pub fn mask_answer(&self, text: &str) -> String {
-        secret::mask(
-            text,
-            self.credentials
-                .iter()
-                .filter(|secret| secret.expose().len() >= SHORTEST_REAL_KEY),
-        )
+    pub fn credentials(&self) -> &[Secret] {
+        &self.credentials
     }
 }
 

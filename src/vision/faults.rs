@@ -28,7 +28,10 @@ pub(super) enum Remedy {
         after: Option<Duration>,
     },
     /// A request within the limit that was named.
-    Adjust(Refusal),
+    Adjust {
+        refusal: Refusal,
+        may_pass: bool,
+    },
 }
 
 impl From<TransportError> for Fault {
@@ -65,7 +68,10 @@ pub(super) fn classify<'a>(
     if let Some(refusal) = refusal {
         return Fault {
             failure: failure_past_limit(refusal.kind, cause),
-            remedy: Remedy::Adjust(refusal),
+            remedy: Remedy::Adjust {
+                refusal,
+                may_pass: refusal.may_pass(error.status),
+            },
         };
     }
     let remedy = match meaning {

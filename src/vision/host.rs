@@ -29,6 +29,8 @@ pub struct Login {
     pub host_id: String,
     /// What error messages must not repeat.
     pub secrets: Vec<Secret>,
+    /// What answers must not repeat either.
+    pub key: Option<Secret>,
     /// Set for a plain key at a plain address. Such a model takes `extraBody`, and the keys in
     /// version 1 sessions depend on its connection. We never call it ourselves.
     pub plain: Option<Connection>,

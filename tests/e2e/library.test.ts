@@ -33,7 +33,7 @@ test("sorting a folder: read, query, export", async (t) => {
   const { client, call } = await mcp(world);
   assert.deepEqual(
     (await client.listTools()).tools.map(({ name }) => name),
-    ["vision_analyze", "vision_read", "vision_query", "vision_export"],
+    ["vision_analyze", "vision_measure", "vision_read", "vision_query", "vision_export"],
   );
 
   const progress = [];

@@ -85,6 +85,18 @@ test("a 413 gets one smaller try, and only a size that worked is kept", async (t
   }
 });
 
+test("a full context that passes shrinks nothing, and a low guess is not remembered", async (t) => {
+  const world = await World.create(t, { maxRetries: 1 });
+  const full = refusal(500, "Context size has been exceeded.");
+  world.write("a.png", png(1, 800, 600));
+  world.models.visionScript.push(full, "Fits", full, full);
+  for (let run = 0; run < 3; run++) await world.describe(["a.png", "--force"]);
+  assert.deepEqual(
+    world.models.vision.map(({ images }) => sizeOf(images[0])),
+    [...Array(4).fill("800x600"), "400x300", "800x600"],
+  );
+});
+
 test("a stated side is kept to, and both models are told the scale", async (t) => {
   const world = await World.create(t);
   world.models.visionScript.push(

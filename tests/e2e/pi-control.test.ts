@@ -366,7 +366,7 @@ for (const version of Object.keys(PI)) {
     }
   });
 
-  test(`${version}: the library tools work, in memory under --no-session, within 2.3 kB`, async (t) => {
+  test(`${version}: the library tools work, in memory under --no-session, within 2.5 kB`, async (t) => {
     const world = await World.create(t);
     world.write("pictures/a.png", png(1));
     const pi = await world.pi(version, { args: ["--no-session"] });
@@ -379,8 +379,8 @@ for (const version of Object.keys(PI)) {
     assert.deepEqual(world.filesHolding("OBSERVED"), []);
     const ours = seen.body.tools.filter((tool) => tool.function.name.startsWith("vision_"));
     assert.deepEqual(
-      [ours.length, JSON.stringify(ours).length <= 2300, seen.texts[0].includes("vision_")],
-      [4, true, false],
+      [ours.length, JSON.stringify(ours).length <= 2500, seen.texts[0].includes("vision_")],
+      [5, true, false],
     );
   });
 }

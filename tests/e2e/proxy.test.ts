@@ -162,6 +162,31 @@ test("a failure is tried again only while it is the newest, and then stays as it
   }
 });
 
+test("a success in one conversation leaves the failure in another as it was", async (t) => {
+  const { world, proxy } = await setUp(t);
+  const asked = user(text("Why?"), image(png(1)));
+  const pass = async (id, ...more) =>
+    reportsIn(await proxy.pass(route, request(asked, ...more), { "thread-id": id }));
+  world.models.visionScript.push({ status: 401 });
+  const first = [await pass("a"), await pass("b")];
+  assert.match(first.join(), /AUTH.*OBSERVED/);
+  assert.deepEqual([await pass("a", ...NEXT_TURN), await pass("b", ...NEXT_TURN)], first);
+});
+
+test("places share an answer, and each has its own source and limit", async (t) => {
+  const { vision, proxy } = await setUp(t, { maxImagesPerTurn: 2 });
+  const pass = async (...history) => reportsIn(await proxy.pass(route, request(...history)));
+  await pass(user(text("Why?")), ...tool("/private/a.png", image(png(1))));
+  const [other] = await pass(user(text("Why?")), ...tool("/b.png", image(png(1))));
+  assert.match(other, /Source: tool \w+: \/b.png.*OBSERVED-1/);
+  const three = await pass(user(text("Why?"), ...[1, 2, 1].map((seed) => image(png(seed)))));
+  assert.match(
+    three.join("\n"),
+    /attachment 1.*OBSERVED-1.*\n.*OBSERVED-2.*\n.*attachment 3.*SKIPPED/,
+  );
+  assert.equal(vision.length, 2);
+});
+
 test("a repeat is one line, and a tool's image outlives the words that compaction takes", async (t) => {
   const { vision, proxy } = await setUp(t);
   const shot = tool("a.png", image(png(1)));
@@ -176,6 +201,8 @@ test("a repeat is one line, and a tool's image outlives the words that compactio
     report,
   ]);
   assert.equal(vision.length, 1);
+  const elsewhere = request(summary, ...tool("b.png", image(png(1))), ...NEXT_TURN);
+  assert.match((await proxy.pass(route, elsewhere, { "thread-id": "b" })).text, /OBSERVED-2/);
 });
 
 test("stored reports go with forget, and after 30 days unused", async (t) => {

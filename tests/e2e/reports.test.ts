@@ -84,6 +84,7 @@ test("MCP: annotations, hashes, JSON in strings, an unknown tool and a heartbeat
     tools.map(({ annotations: it }) => [it.readOnlyHint, it.destructiveHint, it.openWorldHint]),
     [
       [true, false, false],
+      [true, false, false],
       [false, false, false],
       [true, false, false],
       [false, true, false],

@@ -43,6 +43,8 @@ interface ToolOutput {
 }
 /** As the daemon takes it. */
 interface Image {
+  /** For us alone: the same in every request. */
+  id: string;
   url: string;
   originalUrl?: string;
   path?: string;
@@ -77,6 +79,8 @@ class Eyes {
   private readonly originals = new Map<string, string[]>();
   private readonly models = new Map<string, Model>();
   private readonly running = new Map<string, AbortController>();
+  /** By image. They keep a conversation as it was while the daemon cannot be reached. */
+  private readonly lastTexts = new Map<string, string>();
   readonly compacting = new Set<string>();
 
   constructor(host: Host) {
@@ -154,6 +158,7 @@ class Eyes {
           const originalUrl = isNewest && original !== file.url ? original : undefined;
           const path = part?.state?.input?.filePath ?? file.source?.path;
           images.set(file, {
+            id: `${part?.callID ?? message.info.id} ${index}`,
             url: file.url,
             originalUrl,
             path,
@@ -175,7 +180,7 @@ class Eyes {
       cwd: this.host.directory,
       env,
       session: { id: "opencode", listens: true },
-      event: { images },
+      event: { conversation: sessionID, images },
     };
     const cancel = new AbortController();
     this.running.set(sessionID, cancel);
@@ -186,9 +191,11 @@ class Eyes {
           names && Object.fromEntries(names.map((name) => [name, process.env[name]])),
       });
       if (!texts) throw new Error(text);
+      images.forEach(({ id }, index) => this.lastTexts.set(id, texts[index] ?? ""));
       return texts;
     } catch (error) {
-      return images.map(() => `[An image was not read. pi-vision: ${(error as Error).message}]`);
+      const note = `[An image was not read. pi-vision: ${(error as Error).message}]`;
+      return images.map(({ id }) => this.lastTexts.get(id) ?? note);
     } finally {
       this.running.delete(sessionID);
     }

@@ -126,7 +126,7 @@ function registerTools(pi: ExtensionAPI, session: Session, { tools }: Manifest):
     pi.registerTool({
       ...tool,
       label: tool.name,
-      ...(tool.name === "vision_analyze" && { renderResult: drawToolResult }),
+      renderResult: drawToolResult,
       async execute(_id, parameters, signal, _onUpdate, ctx) {
         const reply = await session.call(`tools/${tool.name}`, parameters, ctx, signal);
         const text = reply.text ?? "";

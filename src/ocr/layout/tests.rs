@@ -37,6 +37,7 @@ fn block(text: &str, left: u32, top: u32, step: u32) -> Vec<Placed> {
 fn read(blocks: &[Vec<Placed>], background: impl Fn(u32, u32) -> u8) -> String {
     let pixels = RgbImage::from_fn(1200, 300, |x, y| Rgb([background(x, y); 3]));
     Transcript {
+        layout: None,
         lines: arrange(blocks.concat(), &pixels),
         stopped_at_y: None,
     }

@@ -38,6 +38,7 @@ pub(super) fn lines_of(rows: Vec<Row>) -> Vec<Line> {
             .reduce(Rect::union)
             .expect("a row has words");
         lines.push(Line {
+            highlight: None,
             area,
             starts_block,
             words: spaced(row, left, cell),

@@ -10,7 +10,7 @@ use memchr::memchr;
 const LONG_STRING_BYTES: usize = 1024;
 
 /// No question is longer, and searching all of a pasted file for one would take seconds.
-const MAX_TEXT_BYTES: usize = 1 << 20;
+pub(super) const MAX_TEXT_BYTES: usize = 1 << 20;
 
 pub struct Document<'a> {
     bytes: &'a [u8],

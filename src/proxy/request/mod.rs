@@ -9,12 +9,15 @@ mod wrappers;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use blocks::Block;
 pub use blocks::replace;
 use bytes::Bytes;
-use json::{Document, Value};
+use json::{Document, MAX_TEXT_BYTES, Value};
 use wrappers::Text;
 
 use crate::{
@@ -49,6 +52,7 @@ pub fn scan(body: &Bytes) -> Found {
     let mut walk = Walk::new(body);
     history.items().for_each(|item| walk.visit(item));
     walk.end_turn();
+    keep_last_original_of_each_path(&mut walk.found.images);
 
     let first_content = history.items().next().and_then(|item| item.get("content"));
     let mut prompts = first_content
@@ -59,6 +63,16 @@ pub fn scan(body: &Bytes) -> Found {
         model: root.text_of("model").into_owned(),
         is_our_own: prompts.any(|text| vision::is_our_prompt(&text)),
         ..walk.found
+    }
+}
+
+/// Of two screenshots that were saved to one path, the file holds only the later.
+fn keep_last_original_of_each_path(images: &mut [Image]) {
+    let mut later = HashSet::new();
+    for image in images.iter_mut().rev() {
+        image
+            .original
+            .take_if(|it| matches!(it, Original::Path(path) if !later.insert(path.clone())));
     }
 }
 
@@ -98,10 +112,20 @@ struct ToolCall {
 #[derive(Default)]
 struct Turn {
     words: Vec<String>,
+    word_bytes: usize,
     has_summary: bool,
     /// Indices into the images.
     attachments: Vec<usize>,
     paths: Vec<String>,
+}
+
+impl Turn {
+    /// As much of `words` as there is room for.
+    fn admit(&mut self, mut words: String) -> Option<String> {
+        words.truncate(words.floor_char_boundary(MAX_TEXT_BYTES - self.word_bytes));
+        self.word_bytes += words.len();
+        (!words.is_empty()).then_some(words)
+    }
 }
 
 struct Walk<'a> {
@@ -175,14 +199,20 @@ impl<'a> Walk<'a> {
     fn visit_user(&mut self, message: Value) {
         let mut tool = None;
         let mut own_words = Vec::new();
+        let mut is_expansion = false;
         for text in content(message).into_iter().flat_map(texts) {
             let path = wrappers::named_path(&text);
             self.turn
                 .paths
                 .extend(path.filter(|path| is_picture_or_pdf(path)));
+            let follows_command = std::mem::take(&mut is_expansion);
             match wrappers::classify(&text) {
-                Text::Users(words) if words.is_empty() => {}
-                Text::Users(words) => own_words.push(words),
+                Text::Users(_) if follows_command => {}
+                Text::Users(words) => own_words.extend(self.turn.admit(words)),
+                Text::Arguments(words) => {
+                    is_expansion = true;
+                    own_words.extend(self.turn.admit(words));
+                }
                 Text::Summary => self.turn.has_summary = true,
                 Text::ToolMedia => tool = Some(self.call_behind_media()),
             }

@@ -84,7 +84,7 @@ fn codex() {
         found_in(json!({"input": input})),
         [
             "data:A|user|Why?|big.png|false",
-            "data:B|view_image|Why?|s.png|true",
+            "data:B|view_image|Why?|-|true",
             "link|view_image|Why?|s.png|true"
         ]
     );
@@ -121,6 +121,32 @@ fn opencode() {
             "data:B|read|Why?|/s.png|true"
         ]
     );
+}
+
+#[test]
+fn only_what_the_user_typed_is_the_question() {
+    let command = "<command-message>look</command-message>\n<command-args>Why?</command-args>";
+    let reminder =
+        "<system-reminder>\nIt ends with </system-reminder>.\nSECRET\n</system-reminder>";
+    let svg = r#"Why is <image href="a.png"/> not in my <svg>?"#;
+    for (texts, question) in [
+        ([command, "The token is SECRET"], "Why?"),
+        ([reminder, "Why?"], "Why?"),
+        (["", svg], svg),
+    ] {
+        let content = [image("A"), text(texts[0]), text(texts[1])];
+        let request = json!({"messages": [{"role": "user", "content": content}]});
+        assert_eq!(found_in(request), [format!("A|user|{question}|-|true")]);
+    }
+}
+
+#[test]
+fn the_words_of_a_turn_have_one_limit() {
+    let half = json!({"role": "user", "content": "x".repeat(MAX_TEXT_BYTES / 2)});
+    let request =
+        json!({"messages": [half, half, half, {"role": "user", "content": [image("A")]}]});
+    let found = scan(&request.to_string().into());
+    assert_eq!(found.images[0].words.matches('x').count(), MAX_TEXT_BYTES);
 }
 
 #[test]

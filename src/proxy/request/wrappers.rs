@@ -9,11 +9,9 @@ use regex::Regex;
 use super::json::{Document, Value};
 
 /// A text block that starts so is all the client's.
-const CLIENT_TEXT: [&str; 20] = [
+const CLIENT_TEXT: [&str; 18] = [
     // Claude Code
     "<local-command-",
-    "<command-name>",
-    "<command-message>",
     "<bash-",
     "<task-notification>",
     "[Request interrupted",
@@ -39,17 +37,19 @@ const SUMMARIES: [&str; 2] = [
     "This session is being continued from a previous conversation",
     "Another language model started to solve this problem",
 ];
+const COMMANDS: [&str; 2] = ["<command-name>", "<command-message>"];
 /// OpenCode sends a tool's images in a user message that starts so.
 const TOOL_MEDIA: &str = "Attached media from tool result:";
 const READ_CALL: &str = "Called the Read tool with the following input: ";
 
 static INLINE: LazyLock<Regex> = LazyLock::new(|| {
     let parts = [
-        r"(?s:<system-reminder>.*?(</system-reminder>|$))",
+        // To the last closing tag, since the file in a reminder may quote one.
+        r"(?s:(?m:^) *<system-reminder>(.*</system-reminder>|.*))",
         r"(?s:<ide_[a-z_]+>.*?</ide_[a-z_]+>)",
         r"\[Image #?[0-9]+\]",
         r"\[Image: [^\n]*\]",
-        r"<image( [^\n]*)?>|</image>",
+        r"^<image( name=[^\n]*)?>$|^</image>$",
     ];
     Regex::new(&parts.join("|")).expect("a valid pattern")
 });
@@ -57,6 +57,8 @@ static INLINE: LazyLock<Regex> = LazyLock::new(|| {
 pub(super) enum Text {
     /// May be empty.
     Users(String),
+    /// What was typed after a slash command. The rest of its message is the command's own text.
+    Arguments(String),
     Summary,
     ToolMedia,
 }
@@ -70,6 +72,10 @@ pub(super) fn classify(text: &str) -> Text {
     let words = words.trim();
     if SUMMARIES.iter().any(|start| words.starts_with(start)) {
         Text::Summary
+    } else if COMMANDS.iter().any(|start| words.starts_with(start)) {
+        let after = words.split_once("<command-args>").unwrap_or_default().1;
+        let arguments = after.split_once("</command-args>").unwrap_or_default().0;
+        Text::Arguments(arguments.trim().to_owned())
     } else if words.starts_with(READ_CALL) || CLIENT_TEXT.iter().any(|it| words.starts_with(it)) {
         Text::Users(String::new())
     } else {

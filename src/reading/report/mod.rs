@@ -116,7 +116,9 @@ pub fn for_person(readings: &[Reading], language: Language) -> String {
         }
         match &reading.outcome {
             Ok(answer) => {
-                lines.push(format!("{}\n\n({})", answer.text, answer.model));
+                lines.push(format!("{}\n", answer.annotated_text()));
+                lines.extend(reading.changes.iter().map(|changes| format!("{changes}\n")));
+                lines.push(format!("({})", answer.model));
                 let notes = reading.notes.iter().chain(&answer.notes);
                 lines.extend(
                     notes
@@ -131,7 +133,7 @@ pub fn for_person(readings: &[Reading], language: Language) -> String {
     crate::text::printable(&paragraphs.join("\n\n"))
 }
 
-fn sections<'a>(readings: &'a [Reading], labels: &Labels) -> Vec<Section<'a>> {
+fn sections(readings: &[Reading], labels: &Labels) -> Vec<Section> {
     let numbered = (1..).zip(readings);
     numbered
         .map(|(number, it)| Section::of(it, (number, readings.len()), labels))
@@ -177,7 +179,13 @@ fn repeat(readings: &[Reading], labels: &Labels) -> Option<Repeat> {
     };
     let answer = reading.outcome.as_ref().ok()?;
     Some(Repeat {
-        id: short_digest(&(&subject.sha256, subject.crop, subject.page, &answer.text)),
+        id: short_digest(&(
+            &subject.sha256,
+            subject.crop,
+            subject.page,
+            &answer.text,
+            &reading.changes,
+        )),
         text: format!("({} {})", short_hash(&subject.sha256), labels.repeat),
     })
 }
@@ -275,6 +283,7 @@ mod tests {
             outcome: Ok(answer),
             provenance: Provenance::Fresh,
             notes: Vec::new(),
+            changes: None,
             usage: Default::default(),
         }
     }

@@ -10,7 +10,7 @@ use crate::{
 
 const MAX_FIELD_CHARS: usize = 2000;
 
-pub(super) struct Section<'a> {
+pub(super) struct Section {
     heading: &'static str,
     pub source: String,
     pub place: String,
@@ -21,12 +21,12 @@ pub(super) struct Section<'a> {
     /// Notes that are the same for every picture, and so need saying only once.
     pub advice: String,
     lead: String,
-    answer: &'a str,
+    answer: String,
 }
 
-impl<'a> Section<'a> {
+impl Section {
     /// `place` is its number, and how many there are.
-    pub fn of(reading: &'a Reading, place: (usize, usize), labels: &Labels) -> Self {
+    pub fn of(reading: &Reading, place: (usize, usize), labels: &Labels) -> Self {
         let seen_at = reading.outcome.as_ref().ok().and_then(seen_at);
         let seen_at = seen_at.filter(|_| reading.subjects.len() == 1);
         let subjects = reading.subjects.iter();
@@ -42,12 +42,15 @@ impl<'a> Section<'a> {
             notes: String::new(),
             advice: String::new(),
             lead: "\n".into(),
-            answer: "",
+            answer: String::new(),
         };
         match &reading.outcome {
             Ok(answer) => {
                 section.model = field(labels.model, &answer.model);
-                section.answer = &answer.text;
+                section.answer = answer.annotated_text();
+                section
+                    .answer
+                    .extend(reading.changes.iter().flat_map(|it| ["\n\n", it]));
                 for note in reading.notes.iter().chain(&answer.notes) {
                     let line = field(labels.note, &translate(&note.to_string(), labels.language));
                     match note {
@@ -94,7 +97,7 @@ impl<'a> Section<'a> {
         format!(
             "{}\n{}",
             self.heading,
-            defused(&(self.fields() + self.answer))
+            defused(&(self.fields() + &self.answer))
         )
     }
 }

@@ -30,11 +30,29 @@ const OPENINGS: [&str; 8] = [
     "画像(が添付されていない|が添付されていません|が見当たりません|を(見る|確認する)ことができません)",
 ];
 
+const TO_THE_READER: [&str; 14] = [
+    " you",
+    " please",
+    " i ",
+    " i'",
+    " me ",
+    " seems",
+    " looks like",
+    " may ",
+    " might ",
+    "请",
+    "您",
+    "你",
+    "我",
+    "ください",
+];
+
 static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
     let openings = OPENINGS
         .join("|")
         .replace("IMAGE", "(image|picture|screenshot|photo|attachment)s?")
         .replace("END", "([.,!，。！]|$)");
+
     Regex::new(&format!("^{PREAMBLE}({openings})")).expect("a valid pattern")
 });
 
@@ -53,7 +71,19 @@ pub(super) fn says_it_has_no_image(answer: &str) -> bool {
     }
     let answer = answer.to_lowercase().replace('’', "'");
     // Compiling the pattern takes a millisecond, which most answers need not wait for.
-    WORDS.iter().any(|word| answer.contains(word)) && PATTERN.is_match(&answer)
+    WORDS.iter().any(|word| answer.contains(word))
+        && PATTERN.is_match(&answer)
+        && !goes_on_to_describe(&answer)
+}
+
+/// A complaint goes on to the reader. A description of an upload form goes on about the form.
+fn goes_on_to_describe(answer: &str) -> bool {
+    let opening = PATTERN.find(answer).map_or(0, |found| found.end());
+    let last_of_opening = answer.floor_char_boundary(opening.saturating_sub(1));
+    let mut sentences =
+        answer[last_of_opening..].split(['.', '!', ';', ':', '。', '！', '；', '：']);
+    let next = format!(" {} ", sentences.nth(1).unwrap_or_default());
+    !next.trim().is_empty() && !TO_THE_READER.iter().any(|word| next.contains(word))
 }
 
 #[cfg(test)]
@@ -79,6 +109,9 @@ mod tests {
             "I can't see the image's caption clearly.",
             "The dialog says \"No image was attached\".",
             "No image attached",
+            "There is no image attached to the email; the attachment row is empty.",
+            "No image was uploaded: the form shows a red banner.",
+            "I don't see the image. The page shows a broken-image icon.",
             "我没有看到图片中有报错。",
         ] {
             assert!(!says_it_has_no_image(seeing), "{seeing}");

@@ -19,6 +19,9 @@ const TEXT_BYTES: u64 = 8000;
 const FEWEST_TOKENS: u32 = 128;
 const FEWEST_PIXELS: u64 = 200 * 200;
 const FEWEST_BYTES: u64 = 10_000;
+/// A guess below these would cost every later picture its small print, so it is not remembered.
+const FEWEST_LASTING_PIXELS: u64 = 900 * 560;
+const FEWEST_LASTING_BYTES: u64 = 60_000;
 /// With one try, a limit that is not stated has to be undercut by a wide margin.
 const BLIND_CUT: u64 = 4;
 
@@ -40,6 +43,8 @@ pub struct Limits {
     /// Depends on this picture or on today's balance, so it is not remembered.
     #[serde(skip)]
     tokens_this_time: Option<u32>,
+    #[serde(skip)]
+    is_low_guess: bool,
 }
 
 /// The images of one request.
@@ -117,11 +122,12 @@ impl Limits {
             && is_within(load.pixels, self.request_pixels)
     }
 
-    pub(super) fn lasting(self) -> Self {
-        Self {
+    /// What is worth remembering, once a request within these limits has passed.
+    pub(super) fn lasting(self) -> Option<Self> {
+        (!self.is_low_guess).then_some(Self {
             tokens_this_time: None,
             ..self
-        }
+        })
     }
 
     /// `None` if no smaller request could be expected to pass.
@@ -170,6 +176,8 @@ impl Limits {
             Kind::ImageEdge => {
                 let stated = limit.filter(|&edge| edge < load.longest_edge.into());
                 let edge = stated.map_or(load.longest_edge / 2, |edge| edge as u32);
+                self.is_low_guess |=
+                    stated.is_none() && u64::from(edge).pow(2) < FEWEST_LASTING_PIXELS;
                 self.image_edge =
                     Some(Some(edge).filter(|&it| it >= FEWEST_PIXELS.isqrt() as u32)?);
                 Some(Adjustment::SmallerImages)
@@ -201,12 +209,16 @@ impl Limits {
     }
 
     fn shrink_pixels(&mut self, stated: Option<u64>, load: Load) -> Option<Adjustment> {
-        self.image_pixels = Some(below(load.most_pixels, stated, FEWEST_PIXELS)?);
+        let pixels = below(load.most_pixels, stated, FEWEST_PIXELS)?;
+        self.image_pixels = Some(pixels);
+        self.is_low_guess |= stated.is_none_or(|it| it > pixels) && pixels < FEWEST_LASTING_PIXELS;
         Some(Adjustment::SmallerImages)
     }
 
     fn shrink_bytes(&mut self, stated: Option<u64>, load: Load) -> Option<Adjustment> {
-        self.image_bytes = Some(below(load.most_bytes, stated, FEWEST_BYTES)?);
+        let bytes = below(load.most_bytes, stated, FEWEST_BYTES)?;
+        self.image_bytes = Some(bytes);
+        self.is_low_guess |= stated.is_none_or(|it| it > bytes) && bytes < FEWEST_LASTING_BYTES;
         Some(Adjustment::SmallerImages)
     }
 

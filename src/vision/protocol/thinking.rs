@@ -22,20 +22,28 @@ const END_TOKENS: [&str; 9] = [
     "<｜end▁of▁sentence｜>",
     "[EOS]",
 ];
-/// How models talk to themselves, and never to their reader.
-const SIGNS_OF_THINKING: [&str; 12] = [
-    "the user",
-    "let me",
-    "let's",
-    "i need to",
-    "we need to",
-    "i should",
-    "got it",
+/// How models start to talk to themselves, and never to their reader.
+const SIGNS_OF_THINKING: [&str; 20] = [
+    "the user wants",
+    "the user asks",
+    "the user asked",
+    "the user is asking",
+    "let me ",
+    "let's ",
+    "i need to ",
+    "we need to ",
+    "i should ",
+    "got it,",
     "okay,",
-    "用户",
+    "用户想",
+    "用户要求",
+    "用户问",
+    "用户询问",
+    "用户希望",
+    "用户现在需要",
     "我需要",
     "让我",
-    "ユーザー",
+    "ユーザーの質問",
 ];
 
 pub(super) fn answer_in(written: &str) -> String {
@@ -72,18 +80,33 @@ fn is_thinking(before_closing_tag: &str) -> bool {
     }
     let opening = prefix(before_closing_tag.trim_start(), 120).to_lowercase();
     let first_line = opening.lines().next().unwrap_or_default();
-    let reads_like_it = SIGNS_OF_THINKING.iter().any(|it| first_line.contains(it));
-    let is_one_line = !before_closing_tag.contains('\n');
+    let reads_like_it = first_line.split(['.', '，', '。']).any(|clause| {
+        SIGNS_OF_THINKING
+            .iter()
+            .any(|it| clause.trim_start().starts_with(it))
+    });
     match before_closing_tag.chars().next_back() {
         None => true,
-        Some(' ' | '"' | '\'' | '`' | '(') => false,
-        Some(_) => is_one_line || (reads_like_it && !first_line.ends_with([':', '：'])),
+        Some(' ' | '"' | '\'' | '`' | '(' | '*') => false,
+        Some(_) => reads_like_it && !first_line.ends_with([':', '：']),
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_description_is_not_taken_for_thinking() {
+        for description in [
+            "The user interface shows a terminal.\nERROR at line 12\n</think>\nDone.",
+            "用户界面显示一个终端。\nERROR 42\n</think>\n完成",
+            "The log shows a stray **</think>** tag on line 3.",
+            "ERROR: unexpected token</think>\n$",
+        ] {
+            assert_eq!(answer_in(description), description);
+        }
+    }
 
     #[test]
     fn a_transcript_keeps_every_tag_that_it_shows() {

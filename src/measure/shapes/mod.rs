@@ -1,0 +1,348 @@
+//! Finds the boxes, rules, pictures and icons of an interface.
+//!
+//! A box is a region of one colour with the outline of a rounded rectangle. A second, tolerant split
+//! takes in shadows and gradients, and what neither explains is a picture or an icon.
+
+mod edges;
+mod leftovers;
+mod plates;
+mod regions;
+mod silhouette;
+mod stacks;
+
+use edges::{LEAST_CONTRAST, SIDES, Side, Surroundings, is_between};
+use leftovers::Leftovers;
+use regions::Region;
+
+use super::{Canvas, Colour, Icon, Kind, Shape, Text};
+use crate::picture::Rect;
+
+/// The steps of a shadow or a gradient, and those of JPEG's noise.
+const GENTLE_STEP: u8 = 2;
+const LOSSY_STEP: u8 = 3;
+const MAX_RULE_PX: u32 = 4;
+const MIN_RULE_LENGTH_PX: u32 = 24;
+const MIN_BOX_PX: u32 = 10;
+const MAX_SHADOW_PX: u32 = 64;
+/// A picture with more is a texture, and comparing them all with each other would take minutes.
+const MAX_SHAPES: usize = 3000;
+
+struct Finder<'a> {
+    canvas: &'a Canvas,
+    texts: &'a [Text],
+    /// The regions that take in gentle changes, the largest first.
+    smooth: Vec<Region>,
+    /// For each of those, how many of its pixels are in a box.
+    in_boxes: Vec<u32>,
+}
+
+/// A background that the things on it have left with no outline, or cut up with their shadows.
+struct Backdrop {
+    shape: Shape,
+    smooth: Option<usize>,
+}
+
+pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> (Vec<Shape>, Vec<Icon>) {
+    let pixels = &canvas.pixels;
+    let exact_step = if canvas.is_lossy { LOSSY_STEP } else { 0 };
+    let (flat, smooth) = rayon::join(
+        || largest_first(regions::split(pixels, exact_step)),
+        || largest_first(regions::split(pixels, exact_step.max(GENTLE_STEP))),
+    );
+    let mut finder = Finder {
+        canvas,
+        texts,
+        in_boxes: vec![0; smooth.len()],
+        smooth,
+    };
+    let mut leftovers = Leftovers::new(pixels);
+    let mut shapes = finder.boxes(&flat, &mut leftovers);
+    finder.add_gradients(&mut shapes, &mut leftovers);
+    finder.add_pictures(&mut shapes, &mut leftovers);
+    stacks::join(&mut shapes, pixels);
+    plates::add(&mut shapes, canvas, texts);
+    let mut shapes = each_once(shapes);
+    let rules: Vec<Shape> = flat
+        .iter()
+        .filter_map(|it| finder.rule(it, &shapes))
+        .take(MAX_SHAPES)
+        .collect();
+    shapes.extend(rules);
+    shapes.sort_by_key(|shape| std::cmp::Reverse(shape.area.size()));
+
+    shapes
+        .iter()
+        .for_each(|shape| leftovers.explain_outline(shape));
+    texts
+        .iter()
+        .for_each(|text| leftovers.explain(text.area.padded(3, 3)));
+    (shapes, leftovers.icons())
+}
+
+fn largest_first(mut regions: Vec<Region>) -> Vec<Region> {
+    regions.sort_by_key(|region| std::cmp::Reverse(region.pixels));
+    regions
+}
+
+/// Of two in one place, the earlier stays.
+fn each_once(shapes: Vec<Shape>) -> Vec<Shape> {
+    let mut kept: Vec<Shape> = Vec::new();
+    for shape in shapes {
+        if !kept.iter().any(|other| other.area.is_near(shape.area, 2)) {
+            kept.push(shape);
+        }
+    }
+    kept
+}
+
+impl Finder<'_> {
+    fn surroundings(&self, area: Rect, radius: u32) -> Surroundings<'_> {
+        Surroundings {
+            pixels: &self.canvas.pixels,
+            area,
+            radius,
+            noise: if self.canvas.is_lossy { 8 } else { 1 },
+        }
+    }
+
+    fn boxes(&mut self, flat: &[Region], leftovers: &mut Leftovers) -> Vec<Shape> {
+        let whole = Rect::whole(self.canvas.pixels.dimensions());
+        let mut shapes = Vec::new();
+        let mut backdrops: Vec<Backdrop> = Vec::new();
+        for region in flat
+            .iter()
+            .filter(|it| is_big_enough(it.area))
+            .take(4 * MAX_SHAPES)
+        {
+            let shape = self.to_box(region);
+            // A background is one, whatever outline the things on it have left it with.
+            if shape.is_none() && u64::from(region.pixels) * 20 < whole.size() {
+                continue;
+            }
+            leftovers.explain_region(region);
+            let around = self.smooth_around(region);
+            around.inspect(|&index| self.in_boxes[index] += region.pixels);
+            let (fill, _) = region.colour(&self.canvas.pixels);
+            let is_plain = shape
+                .as_ref()
+                .is_none_or(|it| it.border.is_none() && it.radius == 0);
+            let same = backdrops
+                .iter_mut()
+                .find(|it| is_plain && it.smooth == around && it.shape.fill == fill);
+            match (same, shape) {
+                (Some(backdrop), _) => backdrop.shape.area = backdrop.shape.area.union(region.area),
+                (None, Some(shape)) => shapes.push(self.under_shadows(shape, around)),
+                (None, None) => backdrops.push(Backdrop {
+                    shape: Shape::new(Kind::Box, region.area, fill),
+                    smooth: around,
+                }),
+            }
+        }
+        let reaching = backdrops
+            .into_iter()
+            .map(|it| self.widened(it.shape, it.smooth, [true; 4]));
+        shapes.extend(reaching.filter(|it| sides_at_edge(it.area, whole) >= 2));
+        for (region, &in_boxes) in self.smooth.iter().zip(&self.in_boxes) {
+            if in_boxes * 3 >= region.pixels {
+                leftovers.explain_region(region);
+            }
+        }
+        shapes.truncate(MAX_SHAPES);
+        shapes
+    }
+
+    fn smooth_around(&self, region: &Region) -> Option<usize> {
+        let run = region.runs[region.runs.len() / 2];
+        let mut large_enough = self
+            .smooth
+            .iter()
+            .take_while(|it| it.pixels * 2 >= region.pixels);
+        large_enough.position(|it| it.area.contains((run.start, run.y)) && it.has(run.start, run.y))
+    }
+
+    fn to_box(&self, region: &Region) -> Option<Shape> {
+        let area = region.area;
+        let slack = if self.canvas.is_lossy { 3 } else { 0 };
+        let radius = silhouette::corner_radius(region, slack)?;
+        let (fill, _) = region.colour(&self.canvas.pixels);
+        let around = self.surroundings(area, radius);
+        let [left, top, right, bottom] = self.soft_sides(&around, fill);
+        let is_band_of_gradient = (left && right) || (top && bottom);
+        // A thick border, or one step of a shadow.
+        let perimeter = 2 * (area.width + area.height);
+        let is_ring = region.pixels < perimeter * 5 && u64::from(region.pixels) * 3 < area.size();
+        if is_band_of_gradient || is_ring || self.is_in_letter(area) {
+            return None;
+        }
+        let shape = Shape {
+            radius,
+            ..Shape::new(Kind::Box, area, fill)
+        };
+        Some(with_border(shape, &around))
+    }
+
+    fn soft_sides(&self, around: &Surroundings, fill: Colour) -> [bool; 4] {
+        SIDES.map(|side| {
+            let steps =
+                [1, 2, 3].map(|distance| Some(around.colour(side, distance)?.distance(fill)));
+            steps[0].is_some_and(|first| first <= GENTLE_STEP)
+                && steps.iter().flatten().all(|&it| it <= 3 * GENTLE_STEP)
+        })
+    }
+
+    /// A stroke, or the hole in an O.
+    fn is_in_letter(&self, area: Rect) -> bool {
+        self.texts
+            .iter()
+            .any(|text| text.area.padded(1, 1).holds(area))
+    }
+
+    /// A neighbour's shadow darkens the rim of a panel, which still goes on beneath it.
+    fn under_shadows(&self, shape: Shape, smooth: Option<usize>) -> Shape {
+        let soft = self.soft_sides(&self.surroundings(shape.area, shape.radius), shape.fill);
+        let smooth = smooth.filter(|_| shape.border.is_none());
+        self.widened(shape, smooth, soft)
+    }
+
+    /// Moves each soft side out to that of the smooth region.
+    fn widened(&self, mut shape: Shape, smooth: Option<usize>, soft: [bool; 4]) -> Shape {
+        let Some(region) = smooth.map(|index| &self.smooth[index]) else {
+            return shape;
+        };
+        let mut edges = shape.area.edges();
+        for ((edge, outer), is_soft) in edges.iter_mut().zip(region.area.edges()).zip(soft) {
+            if is_soft && edge.abs_diff(outer) <= MAX_SHADOW_PX {
+                *edge = outer;
+            }
+        }
+        let [left, top, right, bottom] = edges;
+        shape.area = Rect::between(left, top, right, bottom);
+        shape
+    }
+
+    fn add_gradients(&self, shapes: &mut Vec<Shape>, leftovers: &mut Leftovers) {
+        let unexplained = self
+            .smooth
+            .iter()
+            .zip(&self.in_boxes)
+            .filter(|(it, in_boxes)| **in_boxes * 3 < it.pixels);
+        for (region, _) in unexplained.take(MAX_SHAPES) {
+            let area = region.area;
+            let is_filled = u64::from(region.pixels) * 5 >= area.size() * 2;
+            if area.width.min(area.height) < 2 * MIN_BOX_PX || !is_filled || self.is_in_letter(area)
+            {
+                continue;
+            }
+            let Some(radius) = silhouette::corner_radius(region, 0) else {
+                continue;
+            };
+            leftovers.explain_region(region);
+            // Its first and last bands have only one soft side, and so have passed for boxes.
+            shapes.retain(|it| {
+                !(area.holds(it.area)
+                    && region.has(it.area.x + it.area.width / 2, it.area.y + it.border_width))
+            });
+            let (fill, _) = region.colour(&self.canvas.pixels);
+            let shape = Shape {
+                radius,
+                ..Shape::new(Kind::Gradient, area, fill)
+            };
+            shapes.push(with_border(shape, &self.surroundings(area, radius)));
+        }
+    }
+
+    /// A flat patch of a photograph is no box, unless there is text on it.
+    fn add_pictures(&self, shapes: &mut Vec<Shape>, leftovers: &mut Leftovers) {
+        let mut pictures = leftovers.pictures();
+        pictures.retain(|picture| !self.is_in_letter(picture.area));
+        for picture in &pictures {
+            leftovers.explain(picture.area);
+            shapes.retain(|shape| {
+                let has_text = || self.texts.iter().any(|text| shape.area.holds(text.area));
+                !picture.area.padded(2, 2).holds(shape.area) || has_text()
+            });
+        }
+        shapes.extend(pictures);
+    }
+
+    fn rule(&self, region: &Region, shapes: &[Shape]) -> Option<Shape> {
+        let area = region.area;
+        let thickness = area.width.min(area.height);
+        if thickness > MAX_RULE_PX
+            || area.width.max(area.height) < MIN_RULE_LENGTH_PX * thickness.min(2)
+        {
+            return None;
+        }
+        let (colour, _) = region.colour(&self.canvas.pixels);
+        let sides = if area.width > area.height {
+            [Side::Top, Side::Bottom]
+        } else {
+            [Side::Left, Side::Right]
+        };
+        let around = self.surroundings(area, 0);
+        let (before, after) = (around.colour(sides[0], 1)?, around.colour(sides[1], 1)?);
+        let stands_out = before.distance(colour).min(after.distance(colour)) >= LEAST_CONTRAST;
+        // Beside a shadow's first step, it goes on fading.
+        let is_alone = sides.into_iter().zip([before, after]).all(|(side, next)| {
+            around
+                .colour(side, 2)
+                .is_none_or(|further| further.distance(next) <= next.distance(colour) / 3)
+        });
+        let is_text = self
+            .texts
+            .iter()
+            .any(|text| text.area.padded(3, 4).holds(area));
+        let is_taken = shapes.iter().any(|shape| is_part_of(area, shape));
+        let is_rule =
+            stands_out && is_alone && !is_between(colour, before, after) && !is_text && !is_taken;
+        is_rule.then(|| Shape::new(Kind::Rule, area, colour))
+    }
+}
+
+fn sides_at_edge(area: Rect, whole: Rect) -> usize {
+    area.edges()
+        .into_iter()
+        .zip(whole.edges())
+        .filter(|(ours, outer)| ours == outer)
+        .count()
+}
+
+/// A bar may be thin, if it is long.
+fn is_big_enough(area: Rect) -> bool {
+    let thickness = area.width.min(area.height);
+    thickness >= MIN_BOX_PX
+        || (thickness > MAX_RULE_PX && area.width.max(area.height) >= 2 * MIN_RULE_LENGTH_PX)
+}
+
+fn with_border(shape: Shape, around: &Surroundings) -> Shape {
+    let Some(border) = around.border(shape.fill) else {
+        return shape;
+    };
+    Shape {
+        area: border.outer,
+        border: Some(border.colour),
+        border_width: border.width,
+        radius: if shape.radius > 0 {
+            shape.radius + border.width
+        } else {
+            0
+        },
+        ..shape
+    }
+}
+
+/// Whether a line is in a picture, or is a shape's own border or shadow.
+fn is_part_of(line: Rect, shape: &Shape) -> bool {
+    let area = shape.area;
+    if shape.kind == Kind::Picture || !area.padded(3, 3).holds(line) {
+        return area.holds(line);
+    }
+    let side = shape.border_width + 1;
+    let inside = Rect::between(
+        area.x + side,
+        area.y + side,
+        area.right().saturating_sub(side),
+        area.bottom().saturating_sub(side),
+    );
+    (shape.border.is_some() || shape.radius > 0) && !inside.overlaps(line)
+}

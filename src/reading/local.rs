@@ -1,0 +1,139 @@
+//! What this machine can tell of pictures by itself: their text, their layout, and what changed.
+
+use std::sync::Arc;
+
+use image::RgbImage;
+
+use super::{context::Context, surveys::Survey};
+use crate::{
+    error::{Result, run_blocking},
+    measure::{
+        Canvas, Layout,
+        compare::{Changes, Difference},
+        glance,
+    },
+    ocr::{self, Transcript},
+    picture::{Rect, View},
+};
+
+/// A message with more pictures is an album, and not a before and after.
+pub const MAX_VERSIONS: usize = 4;
+
+pub fn recent_survey(context: &Context, view: &View) -> Option<Arc<Survey>> {
+    context.engine.surveys.get(view)
+}
+
+/// `known` saves running OCR.
+pub async fn survey(
+    context: &Context,
+    view: &View,
+    known: Option<Transcript>,
+) -> Result<Arc<Survey>> {
+    if let Some(survey) = recent_survey(context, view) {
+        return Ok(survey);
+    }
+    let canvas = Canvas::of(view).await?;
+    let mut transcript = match known {
+        Some(transcript) => transcript,
+        None => transcribe(context, canvas.pixels.clone(), canvas.area).await?,
+    };
+    let surveying = run_blocking(move || {
+        let layout = Layout::of(&canvas, &transcript);
+        glance::annotate(&mut transcript, &layout);
+        Ok(Arc::new(Survey { transcript, layout }))
+    });
+    let survey = surveying.await?;
+    if survey.transcript.stopped_at_y.is_none() {
+        context.engine.surveys.put(view, survey.clone());
+    }
+    Ok(survey)
+}
+
+async fn transcribe(context: &Context, pixels: Arc<RgbImage>, area: Rect) -> Result<Transcript> {
+    let weights = ocr::Source {
+        settings: &context.config.ocr,
+        network: &context.network,
+        progress: &context.progress,
+        deadline: context.config.timeout,
+    };
+    context
+        .engine
+        .ocr
+        .read(pixels, area, weights, context.config.timeout)
+        .await
+}
+
+/// `None` if their widths differ: then hardly a pixel is where it was.
+pub(super) async fn difference(before: &View, after: &View) -> Result<Option<Difference>> {
+    if before.picture().size().0 != after.picture().size().0 {
+        return Ok(None);
+    }
+    let (before, after) = tokio::try_join!(Canvas::of(before), Canvas::of(after))?;
+    run_blocking(move || Ok(Some(Difference::between(before, after)))).await
+}
+
+/// With the text before and after, unless OCR's weights would have to be downloaded for that.
+pub(super) async fn changes(
+    context: &Context,
+    difference: Difference,
+    views: [&View; 2],
+    may_download: bool,
+) -> Result<Changes> {
+    let Some(areas) = difference.worth_reading() else {
+        return Ok(Changes {
+            text: difference.sameness().into(),
+            is_complete: true,
+        });
+    };
+    let can_read =
+        may_download || (difference.is_same_screen && ocr::has_weights(&context.config.ocr));
+    let mut transcripts = Vec::new();
+    for ((view, canvas), area) in views
+        .into_iter()
+        .zip([&difference.before, &difference.after])
+        .zip(areas)
+    {
+        transcripts.push(match recent_survey(context, view) {
+            Some(survey) => survey.transcript.clone(),
+            None if can_read && !area.is_empty() => {
+                transcribe(context, canvas.cut(area).into(), area).await?
+            }
+            None => Transcript::default(),
+        });
+    }
+    run_blocking(move || {
+        let (before, after) = rayon::join(
+            || Layout::of(&difference.before, &transcripts[0]),
+            || Layout::of(&difference.after, &transcripts[1]),
+        );
+        Ok(difference.describe(&before, &after))
+    })
+    .await
+}
+
+/// For each picture of a message, what changed since the one before it, if it is the same screen.
+pub async fn changes_in_message(context: &Context, views: &[Option<View>]) -> Vec<Option<String>> {
+    let mut all = vec![None; views.len()];
+    if views.len() <= MAX_VERSIONS {
+        for (place, pair) in views.windows(2).enumerate() {
+            if let [Some(before), Some(after)] = pair {
+                all[place + 1] = changes_if_same_screen(context, before, after).await;
+            }
+        }
+    }
+    all
+}
+
+async fn changes_if_same_screen(context: &Context, before: &View, after: &View) -> Option<String> {
+    let difference = difference(before, after).await.ok()??;
+    if !difference.is_same_screen {
+        return None;
+    }
+    let changes = changes(context, difference, [before, after], false)
+        .await
+        .ok()?;
+    Some(format!(
+        "This is a version of the image before it. {}",
+        changes.text
+    ))
+}
