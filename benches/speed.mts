@@ -8,8 +8,18 @@ import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Models } from "../tests/e2e/support/models.ts";
 import { attachment, png } from "../tests/e2e/support/png.ts";
-import { OCR_WEIGHTS } from "../tests/e2e/support/world.ts";
-import { inputs, main, median, megabytes, PI, post, report, timed } from "./support.mts";
+
+import {
+  inputs,
+  main,
+  median,
+  megabytes,
+  OCR_WEIGHTS,
+  PI,
+  post,
+  report,
+  timed,
+} from "./support.mts";
 
 const single = (name) => join(inputs("singles"), name);
 const SIZES = ["terminal.png", "retina.png", "phone.jpg", "page.png"];

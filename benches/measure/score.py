@@ -81,7 +81,8 @@ def score_texts(found: Json, truth: Json) -> None:
         left, top, right, bottom = scaled(text["box"], scale)
         level = [it for it in found["texts"] if top <= it["box"][1] + it["box"][3] / 2 < bottom]
         shared = [(min(right, edges(it["box"])[2]) - max(left, it["box"][0]), it) for it in level]
-        width, ours = max(shared, key=lambda it: it[0], default=(0, {}))
+        nothing: tuple[float, Json] = (0, {})
+        width, ours = max(shared, key=lambda it: it[0], default=nothing)
         what = (text, ours.get("text"), ours.get("color"), ours.get("font_size"))
         is_close = width > 0 and distance(ours["color"], text["color"]) <= 16
         count("Text colours within 16", is_close, what)

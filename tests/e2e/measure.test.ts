@@ -66,6 +66,13 @@ test("OCR's report has an interface's regions, or a log's colours", async (t) =>
   assert.match(stdout, /tests\n.*input +\[green\]\n.*file +\[red\]\n.*\[yellow\]\n.*seconds\n<!--/);
 });
 
+test("a screen that is taken twice is reported once, layout and all", async (t) => {
+  const world = await World.create(t, LOCAL);
+  const pi = await world.pi("1.11");
+  world.models.mainScript.push(["read", { path: BEFORE }], ["read", { path: BEFORE }]);
+  assert.equal((await pi.ask("Look twice")).text.match(/Layout \(/g).length, 1);
+});
+
 test("two versions in one message are compared unasked, and Pi measures by hash", async (t) => {
   const world = await World.create(t, WEIGHTS);
   const [before, after, log] = [BEFORE, AFTER, LOG].map((file) => fs.readFileSync(file));

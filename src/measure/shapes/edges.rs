@@ -5,6 +5,7 @@ use image::RgbImage;
 use crate::{measure::Colour, picture::Rect};
 
 const MAX_BORDER_PX: u32 = 8;
+const MAX_FADE_PX: usize = 6;
 const SAMPLES: u32 = 9;
 /// The least by which a line stands out from what is beside it.
 pub(super) const LEAST_CONTRAST: u8 = 4;
@@ -24,6 +25,13 @@ pub(super) struct Border {
     pub width: u32,
     /// With the border.
     pub outer: Rect,
+}
+
+struct Line {
+    colour: Colour,
+    width: u32,
+    /// From the fill to its outer edge.
+    reach: u32,
 }
 
 pub(super) struct Surroundings<'a> {
@@ -61,24 +69,22 @@ impl Surroundings<'_> {
 
     /// Each side must have a line or be cut off by the picture's edge, but a shadow may blur one.
     pub fn border(&self, fill: Colour) -> Option<Border> {
-        let is_shown = SIDES.map(|side| self.colour(side, 1).is_some());
         let found = SIDES.map(|side| self.line(side, fill));
-        let lines: Vec<(Colour, u32)> = found.into_iter().flatten().collect();
-        let narrowest = lines.iter().map(|(_, width)| *width).min()?;
-        let (colour, agreeing) = Colour::commonest(lines.iter().map(|(colour, _)| (*colour, 1)))?;
-        let mut widths = [0; 4];
-        for index in (0..4).filter(|&index| is_shown[index]) {
-            let is_blurred = || {
-                self.colour(SIDES[index], narrowest)
-                    .is_some_and(|it| it.distance(colour) <= LEAST_CONTRAST)
+        let lines = || found.iter().flatten();
+        let narrowest = lines().map(|line| line.width).min()?;
+        let (colour, agreeing) = Colour::commonest(lines().map(|line| (line.colour, 1)))?;
+        let mut reaches = [0; 4];
+        for ((side, line), reach) in SIDES.into_iter().zip(&found).zip(&mut reaches) {
+            *reach = match (line, self.colour(side, narrowest)) {
+                (Some(line), _) => line.reach,
+                (None, None) => 0,
+                (None, Some(blurred)) if blurred.distance(colour) <= LEAST_CONTRAST => narrowest,
+                (None, Some(_)) => return None,
             };
-            widths[index] = found[index]
-                .map(|(_, width)| width)
-                .or_else(|| is_blurred().then_some(narrowest))?;
         }
         // A wide band is a border only if it is the same all round; else it is a gap or a neighbour.
-        let is_plausible = lines.len() >= 3 && (narrowest <= 4 || agreeing == 4);
-        let [left, top, right, bottom] = widths;
+        let is_plausible = lines().count() >= 3 && (narrowest <= 4 || agreeing == 4);
+        let [left, top, right, bottom] = reaches;
         let area = self.area;
         is_plausible.then(|| Border {
             colour,
@@ -93,14 +99,23 @@ impl Surroundings<'_> {
     }
 
     /// A shadow starts as a line does, but fades in even steps.
-    fn line(&self, side: Side, fill: Colour) -> Option<(Colour, u32)> {
+    fn line(&self, side: Side, fill: Colour) -> Option<Line> {
         let band: Vec<Colour> = (1..=MAX_BORDER_PX + 3)
             .map_while(|it| self.colour(side, it))
             .collect();
-        // On a round end, or inside an inner shadow, the first pixel is a blend.
-        let starts_blended = matches!(band[..], [blend, line, next, ..]
-            if is_between(blend, fill, line) && (line == next || !is_between(line, fill, next)));
-        let first = usize::from(starts_blended);
+        // On a round end, or inside an inner shadow, the fill fades into the line.
+        let mut previous = fill;
+        let fading = band.windows(2).take(MAX_FADE_PX).take_while(|pair| {
+            let is_step = is_between(pair[0], previous, pair[1]);
+            previous = pair[0];
+            is_step
+        });
+        let first = fading.count();
+        self.line_from(first, &band, fill)
+            .or_else(|| self.line_from(0, &band, fill))
+    }
+
+    fn line_from(&self, first: usize, band: &[Colour], fill: Colour) -> Option<Line> {
         let colour = *band.get(first)?;
         let end = first
             + band[first..]
@@ -110,8 +125,13 @@ impl Surroundings<'_> {
         if colour.distance(fill) < LEAST_CONTRAST || end as u32 > MAX_BORDER_PX {
             return None;
         }
+        let line = Line {
+            colour,
+            width: (end - first) as u32,
+            reach: end as u32,
+        };
         let Some(&beyond) = band.get(end) else {
-            return Some((colour, end as u32));
+            return Some(line);
         };
         let step = beyond.distance(colour);
         let next_step = band
@@ -122,7 +142,7 @@ impl Surroundings<'_> {
         let is_rim = end == 1
             && self.radius * 2 + 4 >= self.area.width.min(self.area.height)
             && is_between(colour, fill, beyond);
-        (is_sharp && !is_rim).then_some((colour, end as u32))
+        (is_sharp && !is_rim).then_some(line)
     }
 }
 

@@ -4,6 +4,7 @@
 //! takes in shadows and gradients, and what neither explains is a picture or an icon.
 
 mod edges;
+mod fragments;
 mod leftovers;
 mod plates;
 mod regions;
@@ -59,9 +60,11 @@ pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> (Vec<Shape>, Vec<Icon>) {
     let mut shapes = finder.boxes(&flat, &mut leftovers);
     finder.add_gradients(&mut shapes, &mut leftovers);
     finder.add_pictures(&mut shapes, &mut leftovers);
+    fragments::bridge(&mut shapes, pixels);
     stacks::join(&mut shapes, pixels);
     plates::add(&mut shapes, canvas, texts);
     let mut shapes = each_once(shapes);
+    fragments::drop_unseen(&mut shapes);
     let rules: Vec<Shape> = flat
         .iter()
         .filter_map(|it| finder.rule(it, &shapes))
@@ -178,7 +181,26 @@ impl Finder<'_> {
             radius,
             ..Shape::new(Kind::Box, area, fill)
         };
-        Some(with_border(shape, &around))
+        Some(with_border(shape, &around)).filter(|shape| !self.is_part_of_icon(shape.area))
+    }
+
+    /// A small box stands clear of other ink, or has text in it.
+    fn is_part_of_icon(&self, area: Rect) -> bool {
+        let has_text = || self.texts.iter().any(|text| area.holds(text.area));
+        if area.width.max(area.height) >= silhouette::SMALL_PX || has_text() {
+            return false;
+        }
+        let pixels = &self.canvas.pixels;
+        let inner = area.padded(1, 1);
+        let ring = area
+            .padded(3, 3)
+            .within(pixels.dimensions())
+            .points()
+            .filter(|&it| !inner.contains(it));
+        let colours: Vec<Colour> = ring.map(|(x, y)| Colour::at(pixels, x, y)).collect();
+        let (usual, _) = Colour::commonest(colours.iter().map(|&it| (it, 1))).unwrap_or_default();
+        let inked = colours.iter().filter(|it| it.distance(usual) > 24);
+        inked.count() * 8 > colours.len()
     }
 
     fn soft_sides(&self, around: &Surroundings, fill: Colour) -> [bool; 4] {

@@ -6,7 +6,7 @@ use super::regions::Region;
 const LEAST_STRAIGHT_SHARE: f32 = 0.5;
 /// A small box is seldom covered, and is easily confused with a part of an icon.
 const LEAST_STRAIGHT_SHARE_IF_SMALL: f32 = 0.85;
-const SMALL_PX: u32 = 48;
+pub(super) const SMALL_PX: u32 = 48;
 
 /// `None` if it is no box.
 pub(super) fn corner_radius(region: &Region, slack: u32) -> Option<u32> {

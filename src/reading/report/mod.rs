@@ -183,7 +183,7 @@ fn repeat(readings: &[Reading], labels: &Labels) -> Option<Repeat> {
             &subject.sha256,
             subject.crop,
             subject.page,
-            &answer.text,
+            answer.annotated_text(),
             &reading.changes,
         )),
         text: format!("({} {})", short_hash(&subject.sha256), labels.repeat),
