@@ -18,13 +18,25 @@ use zune_jpeg::{
     },
 };
 
-use super::{Picture, jpeg, transparency};
+use super::{Picture, jpeg, profile::ToSrgb, transparency};
 use crate::error::{Code, Failure, Result};
 
 pub(super) struct Decoded {
     /// As stored: turning is cheaper after shrinking.
     pub pixels: RgbImage,
     pub had_transparency: bool,
+    /// From another colour space to sRGB.
+    pub is_converted: bool,
+}
+
+impl Decoded {
+    fn opaque(pixels: RgbImage) -> Self {
+        Self {
+            pixels,
+            had_transparency: false,
+            is_converted: false,
+        }
+    }
 }
 
 pub(super) struct Header {
@@ -32,6 +44,7 @@ pub(super) struct Header {
     pub size: (u32, u32),
     pub orientation: Orientation,
     pub decoded_bytes: u64,
+    pub icc_profile: Option<Vec<u8>>,
 }
 
 pub(super) fn read_header(bytes: &[u8], format: ImageFormat) -> Result<Header> {
@@ -41,6 +54,7 @@ pub(super) fn read_header(bytes: &[u8], format: ImageFormat) -> Result<Header> {
             size: decoder.dimensions(),
             orientation: decoder.orientation().unwrap_or(Orientation::NoTransforms),
             decoded_bytes: decoder.total_bytes(),
+            icc_profile: decoder.icc_profile().unwrap_or(None),
         })
     })
 }
@@ -113,6 +127,22 @@ fn turned_clockwise(pixels: &RgbImage) -> RgbImage {
 
 impl Picture {
     pub(super) fn decode(&self) -> Result<Decoded> {
+        Ok(self.in_srgb(self.decode_as_stored()?))
+    }
+
+    pub(super) fn to_srgb(&self) -> Option<ToSrgb> {
+        ToSrgb::of(self.icc_profile.as_ref()?)
+    }
+
+    fn in_srgb(&self, mut decoded: Decoded) -> Decoded {
+        if let Some(conversion) = self.to_srgb() {
+            conversion.apply(&mut decoded.pixels);
+            decoded.is_converted = true;
+        }
+        decoded
+    }
+
+    pub(super) fn decode_as_stored(&self) -> Result<Decoded> {
         if self.format == ImageFormat::Jpeg && !jpeg::is_complete(&self.bytes) {
             return Err(Code::InvalidImage.because("The JPEG is damaged: its end is missing"));
         }
@@ -125,12 +155,10 @@ impl Picture {
             return Ok(Decoded {
                 pixels: transparency::flatten(&image, had_transparency),
                 had_transparency,
+                is_converted: false,
             });
         }
-        Ok(Decoded {
-            pixels: image.into_rgb8(),
-            had_transparency: false,
-        })
+        Ok(Decoded::opaque(image.into_rgb8()))
     }
 
     /// A JPEG may come out at half size, which is quicker, if its long side still has `edge_px`.
@@ -140,10 +168,7 @@ impl Picture {
             && is_large
             && let Ok(Some(pixels)) = run_decoder(self.format, || Ok(half_size_jpeg(&self.bytes)))
         {
-            return Ok(Decoded {
-                pixels,
-                had_transparency: false,
-            });
+            return Ok(self.in_srgb(Decoded::opaque(pixels)));
         }
         self.decode()
     }

@@ -4,13 +4,13 @@ mod colour;
 mod container;
 pub mod copy;
 mod decode;
-
 pub mod digits;
 mod encode;
 mod fit;
 mod format;
 mod jpeg;
 mod prepare;
+mod profile;
 pub mod regions;
 mod slices;
 mod transparency;
@@ -45,6 +45,7 @@ pub struct Picture {
     /// Width and height once upright.
     size: (u32, u32),
     decoded_bytes: u64,
+    icc_profile: Option<Vec<u8>>,
     sequence: Option<Sequence>,
 }
 
@@ -77,6 +78,7 @@ impl Picture {
                 (width, height)
             },
             decoded_bytes: header.decoded_bytes,
+            icc_profile: header.icc_profile,
         }))
     }
 

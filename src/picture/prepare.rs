@@ -127,6 +127,7 @@ fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Up
         && picture.bytes.len() <= SMALL_BYTES.min(recipe.fit.bytes as usize)
         && picture.orientation == Orientation::NoTransforms
         && !decoded.had_transparency
+        && !decoded.is_converted
         && recipe.fit.size_for(size) == size
         && acceptable_size(size) == size;
     if !is_fine {

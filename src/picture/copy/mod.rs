@@ -12,7 +12,7 @@ use fast_image_resize::FilterType;
 use image::{ImageFormat, RgbImage};
 pub use signature::Signature;
 
-use super::{Picture, jpeg::Coefficients, resize, workers::with_memory};
+use super::{Picture, decode::upright, jpeg::Coefficients, resize, workers::with_memory};
 use crate::error::Result;
 
 /// Whether `copy` has the pixels of `original`, or is what a JPEG encoder makes of them.
@@ -25,8 +25,9 @@ pub async fn is_copy(original: &Arc<Picture>, copy: &Arc<Picture>) -> bool {
 fn prove_copy(original: &Picture, copy: &Picture) -> Result<bool> {
     if copy.format == ImageFormat::Jpeg
         && copy.orientation == original.orientation
+        && copy.icc_profile == original.icc_profile
         && let Some(stored) = Coefficients::read(&copy.bytes)
-        && quantised::is_made_from(&stored, &original.decode()?.pixels)
+        && quantised::is_made_from(&stored, &original.decode_as_stored()?.pixels)
     {
         return Ok(true);
     }
@@ -49,12 +50,24 @@ fn is_scaled_down(original: (u32, u32), smaller: (u32, u32)) -> bool {
 fn look_alike(original: &Picture, smaller: &Picture) -> Result<bool> {
     const MAX_LEVEL_GAP: u8 = 24;
     let size = (smaller.size.0.div_ceil(8), smaller.size.1.div_ceil(8));
-    let first: RgbImage = resize(&original.pixels()?, size, FilterType::Bilinear);
-    let second = resize(&smaller.pixels()?, size, FilterType::Bilinear);
-    Ok(first
-        .iter()
-        .zip(second.iter())
-        .all(|(a, b)| a.abs_diff(*b) <= MAX_LEVEL_GAP))
+    let from_afar = |picture: &Picture| -> Result<RgbImage> {
+        let stored = upright(picture.decode_as_stored()?.pixels, picture.orientation);
+        Ok(resize(&stored, size, FilterType::Bilinear))
+    };
+    let mut first = from_afar(original)?;
+    let second = from_afar(smaller)?;
+    let is_close = |first: &RgbImage| {
+        first
+            .iter()
+            .zip(second.iter())
+            .all(|(a, b)| a.abs_diff(*b) <= MAX_LEVEL_GAP)
+    };
+    // Some agents drop a colour profile as they shrink, and some apply it.
+    Ok(is_close(&first)
+        || original.to_srgb().is_some_and(|conversion| {
+            conversion.apply(&mut first);
+            is_close(&first)
+        }))
 }
 
 /// A picture that cannot be decoded is like no other.
