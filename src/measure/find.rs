@@ -139,11 +139,28 @@ fn glyphs_of(phrase: &Text) -> Vec<Glyph<'_>> {
 
 /// Chinese and Japanese have a boundary after every character.
 fn is_boundary(glyphs: &[Glyph], at: usize) -> bool {
-    let joins = |glyph: &Glyph| glyph.folded.is_alphanumeric() && !is_cjk(glyph.folded);
+    let is_letter = |at: usize| {
+        glyphs
+            .get(at)
+            .is_some_and(|it| it.folded.is_alphanumeric() && !is_cjk(it.folded))
+    };
+    // As in 1.50 and don't.
+    let is_link = |at: usize| {
+        let is_digit = |at: usize| glyphs[at].folded.is_ascii_digit();
+        let is_inside =
+            at > 0 && is_letter(at - 1) && is_letter(at + 1) && !glyphs[at + 1].starts_word;
+        is_inside
+            && match glyphs[at].folded {
+                '\'' => true,
+                '.' | ',' => is_digit(at - 1) && is_digit(at + 1),
+                _ => false,
+            }
+    };
+    let joins = |at: usize| is_letter(at) || is_link(at);
     at == 0
         || glyphs
             .get(at)
-            .is_none_or(|next| next.starts_word || !joins(next) || !joins(&glyphs[at - 1]))
+            .is_none_or(|next| next.starts_word || !joins(at) || !joins(at - 1))
 }
 
 fn best_at(glyphs: &[Glyph], start: usize, wanted: &[char]) -> Option<(Likeness, usize)> {
@@ -172,6 +189,8 @@ fn likeness(read: &[char], wanted: &[char]) -> Option<Likeness> {
         .zip(wanted_rest.iter().rev())
         .take_while(|(a, b)| a == b)
         .count();
+    let has_number = wanted.iter().any(char::is_ascii_digit);
+    let changes_meaning = |&c: &char| is_cjk(c) || (has_number && !c.is_alphabetic());
     let is_long = wanted.len() >= MIN_CHARS_FOR_ANY_SLIP;
     match (
         &read_rest[..read_rest.len() - same_end],
@@ -186,9 +205,8 @@ fn likeness(read: &[char], wanted: &[char]) -> Option<Likeness> {
         {
             Some(Likeness::LooksAlike)
         }
-        // Row 2 is not row 3, nor row 23.
-        ([a], [b]) if a.is_ascii_digit() && b.is_ascii_digit() => None,
-        ([only], []) | ([], [only]) if only.is_ascii_digit() => None,
+        // Row 2 is not row 3, nor 1.50 150; and one Chinese character turns "enable" into "disable".
+        (ours, theirs) if ours.iter().chain(theirs).any(changes_meaning) => None,
         ([_], [_]) | ([_], []) | ([], [_]) => is_long.then_some(Likeness::OneOff),
         _ => None,
     }
@@ -207,6 +225,8 @@ fn to_match(glyphs: &[Glyph], likeness: Likeness, label: &str, layout: &Layout) 
         .collect();
     let text = texts.join(" ");
     let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).count();
+    let spaces = glyphs[1..].iter().filter(|it| it.starts_word).count();
+    let has_same_spaces = spaces + 1 == label.split_whitespace().count() || label.contains(is_cjk);
     let control = control_around(area, first.phrase.font_size, layout);
     let (x, y) = around(parts[0]).centre();
     Match {
@@ -218,7 +238,7 @@ fn to_match(glyphs: &[Glyph], likeness: Likeness, label: &str, layout: &Layout) 
         },
         // The middle of a wrapped label would be between its lines.
         point: Point(x, y),
-        exact: likeness == Likeness::Same,
+        exact: likeness == Likeness::Same && has_same_spaces,
         text,
         area,
         control,

@@ -129,12 +129,26 @@ fn find_allows_one_slip_and_invents_nothing() {
         "Fi1ter",
         "Row 2",
         "Exprt",
+        "Total 1.50",
+        "Don't",
+        "启用通知",
     ]);
     let found = |label| -> Vec<_> { find(&layout, label).into_iter().map(|it| it.text).collect() };
     assert_eq!(found("save"), ["SAVE", "Save a copy"]);
     assert_eq!(found("Filter"), ["Fi1ter"]);
     assert_eq!(found("Export"), ["Exprt"]);
-    for absent in ["Row 3", "Row 23", "Cop", "Import", "b"] {
+    for absent in [
+        "Row 3",
+        "Row 23",
+        "Cop",
+        "Import",
+        "b",
+        "50",
+        "Total 1",
+        "Total 150",
+        "Don",
+        "禁用通知",
+    ] {
         assert_eq!(found(absent), [""; 0], "{absent}");
     }
     let copy = &find(&layout, "copy")[0];
@@ -152,4 +166,44 @@ fn an_outline_keeps_its_limit_and_names_the_crop_for_the_rest() {
         "{outline}"
     );
     assert!(outline.contains(&format!("crop {rest}")), "{outline}");
+}
+
+#[test]
+fn compression_is_no_change_and_hides_no_new_fill() {
+    let compressed = |fill| {
+        let mut pixels = RgbImage::from_pixel(300, 200, Rgb([6, 111, 209]));
+        paint(&mut pixels, [41, 43, 200, 100].into(), fill);
+        let file = crate::testing::encoded(&pixels, image::ImageFormat::Jpeg);
+        let lossy = canvas(image::load_from_memory(&file).unwrap().into_rgb8());
+        (
+            canvas(pixels),
+            Canvas {
+                is_lossy: true,
+                ..lossy
+            },
+        )
+    };
+    let (original, copy) = compressed(Colour([255; 3]));
+    assert!(
+        Difference::between(original, copy)
+            .worth_reading()
+            .is_none()
+    );
+    let [white, grey] = [255, 230].map(|level| compressed(Colour([level; 3])).1);
+    assert!(Difference::between(white, grey).worth_reading().is_some());
+}
+
+#[test]
+fn an_icon_is_told_of_though_the_card_around_it_changed_too() {
+    let [before, after] = [([255; 3], [0, 160, 0]), ([245; 3], [200, 0, 0])].map(|(fill, ink)| {
+        let mut pixels = RgbImage::from_pixel(300, 200, Rgb([200; 3]));
+        paint(&mut pixels, [40, 40, 200, 100].into(), Colour(fill));
+        (0..20).for_each(|y| paint(&mut pixels, [80, 80 + y, y + 1, 1].into(), Colour(ink)));
+        canvas(pixels)
+    });
+    let layouts = [&before, &after].map(|it| Layout::of(it, &Transcript::default()));
+    let text = Difference::between(before, after)
+        .describe(&layouts[0], &layouts[1])
+        .text;
+    assert!(text.contains("icon: colour #00a000 → #c80000"), "{text}");
 }

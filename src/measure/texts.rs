@@ -3,7 +3,11 @@
 use image::RgbImage;
 
 use super::{Canvas, Colour, Text};
-use crate::{ocr::Transcript, picture::Rect, text::is_cjk};
+use crate::{
+    ocr::Transcript,
+    picture::{Rect, luma},
+    text::is_cjk,
+};
 
 /// A wider gap, in font sizes, is more than a space even in a fixed-width font.
 const MAX_SPACE: f32 = 0.95;
@@ -59,9 +63,12 @@ pub(super) fn measure(canvas: &Canvas, transcript: &Transcript) -> Vec<Text> {
 
 fn phrase(line: usize, words: &[Word], inks: &[(Colour, u32)]) -> Text {
     let background = words[0].background;
-    let strongest = words
-        .iter()
-        .max_by_key(|word| word.colour.distance(background));
+    let strongest = words.iter().max_by_key(|word| {
+        (
+            word.text.contains(char::is_alphanumeric),
+            word.colour.distance(background),
+        )
+    });
     let strongest = strongest.expect("a phrase has a word");
     let mut same_ink = inks.iter().map(|(ink, _)| *ink);
     let fuller = same_ink.find(|ink| is_thinned(strongest.colour, *ink, background));
@@ -214,21 +221,28 @@ fn ink_of(canvas: &Canvas, area: Rect, background: Colour) -> (Colour, bool) {
     let inked: Vec<Colour> = all
         .filter(|colour| colour.distance(background) > FAINTEST_INK)
         .collect();
+    // A frame or an icon may be darker than the background, where the letters are lighter.
+    let is_lighter = |colour: &Colour| luma(colour.0) > luma(background.0);
+    let (lighter, darker): (Vec<Colour>, Vec<Colour>) = inked.into_iter().partition(is_lighter);
+    let mut inked = std::cmp::max_by_key(lighter, darker, |side| {
+        side.iter()
+            .map(|it| u64::from(it.distance(background)))
+            .sum::<u64>()
+    });
     if inked.is_empty() {
         return (background, false);
     }
-    // JPEG overshoots beside an edge.
-    let ignored = if canvas.is_lossy { inked.len() / 12 } else { 0 };
+    // JPEG smears each channel differently, and overshoots beside an edge.
+    if canvas.is_lossy {
+        inked.sort_by_key(|colour| luma(colour.0).abs_diff(luma(background.0)));
+        return (inked[inked.len() * 11 / 12], false);
+    }
     let ink = Colour([0, 1, 2].map(|channel| {
-        let mut levels: Vec<u8> = inked.iter().map(|colour| colour.0[channel]).collect();
-        let sum: usize = levels.iter().map(|&level| usize::from(level)).sum();
-        let is_darker = sum < usize::from(background.0[channel]) * levels.len();
-        let rank = if is_darker {
-            ignored
-        } else {
-            levels.len() - 1 - ignored
-        };
-        *levels.select_nth_unstable(rank).1
+        let levels = inked.iter().map(|colour| colour.0[channel]);
+        let behind = background.0[channel];
+        levels
+            .max_by_key(|level| level.abs_diff(behind))
+            .unwrap_or(behind)
     }));
     let full = inked.iter().filter(|colour| **colour == ink).count();
     (ink, full >= 4 && full * 25 >= inked.len())

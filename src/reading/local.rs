@@ -106,7 +106,12 @@ pub(super) async fn changes(
             || Layout::of(&difference.before, &transcripts[0]),
             || Layout::of(&difference.after, &transcripts[1]),
         );
-        Ok(difference.describe(&before, &after))
+        let mut changes = difference.describe(&before, &after);
+        if transcripts.iter().any(|it| it.stopped_at_y.is_some()) {
+            changes.text += "\nOCR ran out of time, so not all text is quoted.";
+            changes.is_complete = false;
+        }
+        Ok(changes)
     })
     .await
 }

@@ -107,6 +107,9 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
             Note::SmallerCopyRead { size }
         ));
     }
+    if view.picture().is_lossy() {
+        notes.push("The picture is compressed with loss, so all figures are approximate.".into());
+    }
     let colours = colours_at(&at, &view, &mut notes).await?;
     let survey = if needs_layout || label.is_some() || at.is_empty() {
         Some(survey(toolbox, input, &view).await?)

@@ -1,25 +1,17 @@
 //! Says what each differing region held, and what it holds now.
 
-use super::{Difference, Region};
+use super::{
+    Difference, Region,
+    thing::{
+        MAX_NAME_CHARS, Pair, Thing, has_same_letters, looks_the_same, name_of, outermost, quote,
+        things_in,
+    },
+};
 use crate::{
-    measure::{Colour, Kind, Layout, Shape, Text},
+    measure::{Colour, Layout, Shape},
     picture::Rect,
     text::{count, one_line},
 };
-
-const MAX_QUOTED_CHARS: usize = 300;
-const MAX_NAME_CHARS: usize = 60;
-/// With more, the two are no versions of one screen, and pairing them up would take long.
-const MAX_THINGS: usize = 1500;
-
-#[derive(Clone, Copy)]
-enum Thing<'a> {
-    Text(&'a Text),
-    Shape(&'a Shape, &'a Layout),
-}
-
-/// One from before, and what it has become.
-type Pair<'a> = (Thing<'a>, Thing<'a>);
 
 struct Change {
     /// In the second picture, and in the first.
@@ -42,7 +34,7 @@ pub(super) fn without_consequences(difference: &Difference) -> Vec<Region> {
             after,
             is_blank,
         } = regions[last];
-        if is_blank || before.bottom().max(after.bottom()) == difference.after.area.bottom() {
+        if is_blank || (after.is_empty() && before.bottom() == difference.before.area.bottom()) {
             regions.remove(last);
         }
     }
@@ -74,29 +66,36 @@ pub(super) fn list(difference: &Difference, before: &Layout, after: &Layout) -> 
     let distance = |pair: Pair| offset(pair).0.unsigned_abs() + offset(pair).1.unsigned_abs();
 
     take_pairs(&mut old, &mut new, |pair| {
-        (looks_the_same(pair) && distance(pair) == 0).then_some(0)
+        (looks_the_same(pair, difference.is_lossy()) && distance(pair) == 0).then_some(0)
     });
     let moved = take_pairs(&mut old, &mut new, |pair| {
-        looks_the_same(pair).then(|| distance(pair))
+        looks_the_same(pair, difference.is_lossy()).then(|| distance(pair))
     });
     let mut altered = take_pairs(&mut old, &mut new, |pair| {
         is_in_place(pair, offset(pair)).then(|| distance(pair))
     });
     // What holds an inserted row has grown by it, which is no change of its own.
     altered.retain(|&(old, new)| !has_only_grown(old, new, shift_at));
-    changes.extend(of_moves(moved, offset));
+    // What lies between things that moved together has not been told of.
+    let mut told: Vec<(Rect, Rect)> = moved
+        .iter()
+        .map(|(old, new)| (new.area(), old.area()))
+        .collect();
+    let moves = of_moves(moved, offset);
     changes.extend(altered.into_iter().filter_map(of_alteration));
     for (things, verb) in [(old, "removed"), (new, "added")] {
         changes.extend(
-            outermost(&things).map(|it| Change::at(it.area(), format!("{verb} {}", it.describe()))),
+            outermost(&things)
+                .map(|it| Change::at(it.area(), format!("{verb} {}", it.describe_whole()))),
         );
     }
+    told.extend(changes.iter().map(|change| change.areas));
+    changes.extend(moves);
     for region in level {
-        let is_told = |it: &Change| {
-            it.areas.0.padded(4, 4).overlaps(region.after)
-                || it.areas.1.padded(4, 4).overlaps(region.before)
+        let is_told = |(to, from): &(Rect, Rect)| {
+            to.padded(4, 4).overlaps(region.after) || from.padded(4, 4).overlaps(region.before)
         };
-        if !changes.iter().any(is_told) {
+        if !told.iter().any(is_told) {
             changes.push(of_pixels(region, difference, after));
         }
     }
@@ -104,18 +103,6 @@ pub(super) fn list(difference: &Difference, before: &Layout, after: &Layout) -> 
     changes
         .into_iter()
         .map(|change| format!("{}: {}", change.areas.0, change.words))
-        .collect()
-}
-
-fn things_in(layout: &Layout, regions: Vec<Rect>) -> Vec<Thing<'_>> {
-    let shapes = layout
-        .shapes
-        .iter()
-        .map(|shape| Thing::Shape(shape, layout));
-    let things = shapes.chain(layout.texts.iter().map(Thing::Text));
-    things
-        .filter(|it| regions.iter().any(|region| region.overlaps(it.area())))
-        .take(MAX_THINGS)
         .collect()
 }
 
@@ -138,27 +125,6 @@ fn take_pairs<'a>(
     pairs
 }
 
-fn looks_the_same(pair: Pair) -> bool {
-    let (from, to) = (pair.0.area(), pair.1.area());
-    let is_same_size = from.width.abs_diff(to.width) <= 1 && from.height.abs_diff(to.height) <= 1;
-    is_same_size
-        && match pair {
-            (Thing::Text(old), Thing::Text(new)) => {
-                has_same_letters(old, new) && old.color.distance(new.color) <= 12
-            }
-            (Thing::Shape(old, _), Thing::Shape(new, _)) => {
-                (old.kind, old.fill, old.border) == (new.kind, new.fill, new.border)
-                    && old.radius.abs_diff(new.radius) <= 1
-            }
-            _ => false,
-        }
-}
-
-/// OCR adds and drops spaces.
-fn has_same_letters(old: &Text, new: &Text) -> bool {
-    old.text.replace(' ', "") == new.text.replace(' ', "")
-}
-
 fn has_only_grown(old: Thing, new: Thing, shift_at: impl Fn(u32) -> i64) -> bool {
     let (Thing::Shape(old, _), Thing::Shape(new, _)) = (old, new) else {
         return false;
@@ -174,25 +140,13 @@ fn is_in_place(pair: Pair, (across, down): (i64, i64)) -> bool {
     let (from, to) = (pair.0.area(), pair.1.area());
     let is_level = down.unsigned_abs() < u64::from(from.height.min(to.height));
     let is_alike = match pair {
-        (Thing::Text(_), Thing::Text(_)) => true,
+        (Thing::Text(_), Thing::Text(_)) | (Thing::Icon(_), Thing::Icon(_)) => true,
         (Thing::Shape(..), Thing::Shape(..)) => {
             from.size().max(to.size()) <= 4 * from.size().min(to.size())
         }
         _ => false,
     };
     is_alike && is_level && (-i64::from(to.width)..i64::from(from.width)).contains(&across)
-}
-
-/// A new card is one change, and its own text tells it from others.
-fn outermost<'a>(things: &'a [Thing<'a>]) -> impl Iterator<Item = &'a Thing<'a>> {
-    let is_inside = move |index: usize| {
-        let is_around =
-            |it: &Thing| matches!(it, Thing::Shape(..)) && it.area().holds(things[index].area());
-        things[..index].iter().any(is_around)
-    };
-    (0..things.len())
-        .filter(move |&index| !is_inside(index))
-        .map(|index| &things[index])
 }
 
 fn of_gap(gap: &Region, before: &Layout, after: &Layout) -> Change {
@@ -202,12 +156,12 @@ fn of_gap(gap: &Region, before: &Layout, after: &Layout) -> Change {
             "empty space {}",
             if growth > 0 { "added" } else { "removed" }
         ),
-        (true, _) => format!("inserted {}", quote(after, gap.after, "rows with no text")),
-        (_, true) => format!("removed {}", quote(before, gap.before, "rows with no text")),
+        (true, _) => format!("inserted {}", quote(after, gap.after, "rows")),
+        (_, true) => format!("removed {}", quote(before, gap.before, "rows")),
         _ => format!(
             "{} → {}",
-            quote(before, gap.before, "no text"),
-            quote(after, gap.after, "no text")
+            quote(before, gap.before, "rows"),
+            quote(after, gap.after, "other rows")
         ),
     };
     Change::at(
@@ -280,23 +234,33 @@ fn of_alteration((old, new): Pair) -> Option<Change> {
                 format!("~{}px", old.font_size),
                 format!("~{}px", new.font_size),
             );
-            format!("{:?}", one_line(&new.text, MAX_QUOTED_CHARS))
+            format!("{:?}", new.text)
         }
         (Thing::Shape(old, _), Thing::Shape(new, layout)) => {
-            let border = |shape: &Shape| shape.border.map_or("none".into(), |it| it.to_string());
+            let border = |shape: &Shape| {
+                shape
+                    .border
+                    .map_or("none".into(), |it| format!("{} {it}", shape.border_width))
+            };
             compare("fill", old.fill.to_string(), new.fill.to_string());
             compare("border", border(old), border(new));
-            compare(
-                "radius",
-                format!("~{}", old.radius),
-                format!("~{}", new.radius),
-            );
+            if old.radius.abs_diff(new.radius) > 1 {
+                compare(
+                    "radius",
+                    format!("~{}", old.radius),
+                    format!("~{}", new.radius),
+                );
+            }
             compare(
                 "size",
                 format!("{}x{}", old.area.width, old.area.height),
                 format!("{}x{}", new.area.width, new.area.height),
             );
             name_of(new, layout)
+        }
+        (Thing::Icon(old), Thing::Icon(new)) => {
+            compare("colour", old.color.to_string(), new.color.to_string());
+            "icon".into()
         }
         _ => return None,
     };
@@ -317,11 +281,9 @@ fn of_pixels(region: Region, difference: &Difference, after: &Layout) -> Change 
         .filter(|(from, to)| from != to)
         .take(100_000)
         .collect();
-    let usual = |side: fn(&(Colour, Colour)) -> Colour| {
-        Colour::commonest(changed.iter().map(|it| (side(it), 1)))
-            .unwrap_or_default()
-            .0
-    };
+    let (from, _) = Colour::commonest(changed.iter().map(|it| (it.0, 1))).unwrap_or_default();
+    let became = changed.iter().filter(|it| it.0 == from).map(|it| (it.1, 1));
+    let (to, _) = Colour::commonest(became).unwrap_or_default();
     let near = after
         .texts
         .iter()
@@ -329,54 +291,7 @@ fn of_pixels(region: Region, difference: &Difference, after: &Layout) -> Change 
     let near = near
         .map(|text| format!(", in {:?}", one_line(&text.text, MAX_NAME_CHARS)))
         .unwrap_or_default();
-    Change::at(
-        region.after,
-        format!("mostly {} → {}{near}", usual(|it| it.0), usual(|it| it.1)),
-    )
-}
-
-fn quote(layout: &Layout, area: Rect, otherwise: &str) -> String {
-    let inside = layout
-        .texts
-        .iter()
-        .filter(|text| area.contains(text.area.centre()));
-    let texts: Vec<&str> = inside.map(|text| text.text.as_str()).collect();
-    if texts.is_empty() {
-        return otherwise.into();
-    }
-    format!("{:?}", one_line(&texts.join(" | "), MAX_QUOTED_CHARS))
-}
-
-fn name_of(shape: &Shape, layout: &Layout) -> String {
-    let kind = match shape.kind {
-        Kind::Box | Kind::Gradient => "box",
-        Kind::Rule => "rule",
-        Kind::Picture => "picture",
-    };
-    let first = layout.texts.iter().find(|text| shape.area.holds(text.area));
-    first.map_or(kind.into(), |text| {
-        format!("{kind} {:?}", one_line(&text.text, MAX_NAME_CHARS))
-    })
-}
-
-impl Thing<'_> {
-    fn area(&self) -> Rect {
-        match self {
-            Self::Text(text) => text.area,
-            Self::Shape(shape, _) => shape.area,
-        }
-    }
-
-    fn describe(&self) -> String {
-        match self {
-            Self::Text(text) => format!(
-                "{:?} {}",
-                one_line(&text.text, MAX_QUOTED_CHARS),
-                text.color
-            ),
-            Self::Shape(shape, layout) => format!("{} {}", name_of(shape, layout), shape.fill),
-        }
-    }
+    Change::at(region.after, format!("mostly {from} → {to}{near}"))
 }
 
 impl Change {

@@ -2,22 +2,21 @@
 
 mod align;
 mod changes;
+mod pixels;
+mod thing;
 
 use std::ops::Range;
 
-use align::Band;
-use image::RgbImage;
+use pixels::{detail, differing_areas, differing_columns};
 
-use super::{Canvas, Colour, Layout};
+use super::{Canvas, Layout};
 use crate::{
-    picture::{Rect, regions::for_each_group},
-    text::count,
+    picture::Rect,
+    text::{count, one_line},
 };
 
-/// Changed pixels this close together are one region.
-const CELL_PX: u32 = 12;
-/// What JPEG may do to a pixel beside an edge.
-const LOSSY_NOISE: u8 = 40;
+/// A longer change is cut, and the two texts follow.
+const MAX_CHANGE_CHARS: usize = 1000;
 const MAX_LISTED: usize = 20;
 /// Enough for the whole of a line whose lower half changed.
 const READING_MARGIN_PX: u32 = 48;
@@ -62,13 +61,13 @@ impl Region {
 
 impl Difference {
     pub fn between(before: Canvas, after: Canvas) -> Self {
-        let noise = if before.is_lossy || after.is_lossy {
-            LOSSY_NOISE
-        } else {
-            0
-        };
+        let is_lossy = before.is_lossy || after.is_lossy;
         let (old, new) = (&before.pixels, &after.pixels);
-        let columns = differing_columns(old, new, noise);
+        let columns = if is_lossy {
+            0..old.width()
+        } else {
+            differing_columns(old, new)
+        };
         let mut regions = Vec::new();
         for band in align::bands(old, new, columns.clone()) {
             if band.is_gap() {
@@ -81,7 +80,18 @@ impl Difference {
                     is_blank: band.is_blank,
                 });
             } else {
-                regions.extend(differing_regions(old, new, &band, columns.clone(), noise));
+                let areas = differing_areas(old, new, &band, columns.clone(), is_lossy);
+                regions.extend(areas.into_iter().map(|area| Region {
+                    before: Rect {
+                        y: area.y + band.before.start,
+                        ..area
+                    },
+                    after: Rect {
+                        y: area.y + band.after.start,
+                        ..area
+                    },
+                    is_blank: false,
+                }));
             }
         }
         let changed: u64 = regions
@@ -117,9 +127,13 @@ impl Difference {
         ])
     }
 
+    fn is_lossy(&self) -> bool {
+        self.before.is_lossy || self.after.is_lossy
+    }
+
     /// For when there is nothing to read.
     pub fn sameness(&self) -> &'static str {
-        if self.before.is_lossy || self.after.is_lossy {
+        if self.is_lossy() {
             "Compared locally: the two pictures differ by no more than compression would make them."
         } else {
             "Compared locally: the two pictures are identical, pixel for pixel."
@@ -147,102 +161,25 @@ impl Difference {
             listed.join("; ")
         )];
 
+        // Pairing up the things of two unrelated screens would only mislead.
+        if !self.is_same_screen && before.texts.len() + after.texts.len() > MAX_LISTED {
+            return Changes {
+                text: lines.remove(0),
+                is_complete: false,
+            };
+        }
         let changes = changes::list(self, before, after);
-        lines.extend(
-            changes
-                .iter()
-                .take(MAX_LISTED)
-                .map(|change| format!("- {change}")),
-        );
+        let shown = changes.iter().take(MAX_LISTED);
+        lines.extend(shown.map(|change| format!("- {}", one_line(change, MAX_CHANGE_CHARS))));
         if let Some(more @ 1..) = changes.len().checked_sub(MAX_LISTED) {
             lines.push(format!("- And {more} more; compare a crop to see them."));
         }
+        let is_cut = changes
+            .iter()
+            .any(|change| change.chars().count() > MAX_CHANGE_CHARS);
         Changes {
             text: lines.join("\n"),
-            is_complete: changes.len() <= MAX_LISTED,
+            is_complete: self.is_same_screen && changes.len() <= MAX_LISTED && !is_cut,
         }
     }
-}
-
-fn row(pixels: &RgbImage, y: u32) -> &[[u8; 3]] {
-    let width = pixels.width() as usize;
-    &pixels.as_chunks::<3>().0[y as usize * width..][..width]
-}
-
-fn differs(noise: u8) -> impl Fn((&[u8; 3], &[u8; 3])) -> bool + Copy {
-    move |(old, new)| Colour(*old).distance(Colour(*new)) > noise
-}
-
-/// All of them, if the rows that both pictures have are the same.
-fn differing_columns(old: &RgbImage, new: &RgbImage, noise: u8) -> Range<u32> {
-    let mut span: Option<Range<usize>> = None;
-    for y in (0..old.height().min(new.height())).filter(|&y| row(old, y) != row(new, y)) {
-        let pairs = || row(old, y).iter().zip(row(new, y));
-        if let (Some(first), Some(last)) = (
-            pairs().position(differs(noise)),
-            pairs().rposition(differs(noise)),
-        ) {
-            let so_far = span.unwrap_or(first..last);
-            span = Some(so_far.start.min(first)..so_far.end.max(last + 1));
-        }
-    }
-    span.map_or(0..old.width(), |span| span.start as u32..span.end as u32)
-}
-
-fn differing_regions(
-    old: &RgbImage,
-    new: &RgbImage,
-    band: &Band,
-    columns: Range<u32>,
-    noise: u8,
-) -> Vec<Region> {
-    let across = old.width().div_ceil(CELL_PX) as usize;
-    let mut cells: Vec<Option<Rect>> =
-        vec![None; across * band.after.len().div_ceil(CELL_PX as usize)];
-    for (y, (from, to)) in (0..).zip(band.before.clone().zip(band.after.clone())) {
-        let (old_row, new_row) = (row(old, from), row(new, to));
-        if old_row == new_row {
-            continue;
-        }
-        for x in columns
-            .clone()
-            .filter(|&x| differs(noise)((&old_row[x as usize], &new_row[x as usize])))
-        {
-            let cell = &mut cells[(y / CELL_PX) as usize * across + (x / CELL_PX) as usize];
-            *cell = Some(cell.unwrap_or(Rect::pixel(x, y)).union(Rect::pixel(x, y)));
-        }
-    }
-    let mut regions = Vec::new();
-    for_each_group(
-        cells.iter().map(Option::is_some).collect(),
-        across,
-        |_, group| {
-            let area = group
-                .iter()
-                .filter_map(|&index| cells[index])
-                .reduce(Rect::union);
-            regions.extend(area.map(|area| Region {
-                before: Rect {
-                    y: area.y + band.before.start,
-                    ..area
-                },
-                after: Rect {
-                    y: area.y + band.after.start,
-                    ..area
-                },
-                is_blank: false,
-            }));
-        },
-    );
-    regions
-}
-
-/// A count of edges, from every third row.
-fn detail(pixels: &RgbImage, area: Rect) -> u64 {
-    let rows = (area.y..area.bottom()).filter(|y| y % 3 == 0);
-    let parts = rows.map(|y| &row(pixels, y)[area.x as usize..area.right() as usize]);
-    let edges = parts
-        .flat_map(|part| part.windows(2))
-        .filter(|pair| differs(LOSSY_NOISE)((&pair[0], &pair[1])));
-    edges.count() as u64
 }
