@@ -207,3 +207,21 @@ fn an_icon_is_told_of_though_the_card_around_it_changed_too() {
         .text;
     assert!(text.contains("icon: colour #00a000 → #c80000"), "{text}");
 }
+
+#[test]
+fn a_row_that_scrolls_in_at_the_bottom_is_a_change() {
+    let [before, after] = [0, 1].map(|first| {
+        canvas(RgbImage::from_fn(200, 180, |x, y| {
+            let is_ink = y % 30 >= 20 && x < (first + y / 30) * 20 + y % 30;
+            Rgb([if is_ink { 0 } else { 255 }; 3])
+        }))
+    });
+    let nothing = Layout::empty(before.area);
+    let text = Difference::between(before, after)
+        .describe(&nothing, &nothing)
+        .text;
+    assert!(
+        text.contains("removed rows") && text.contains("inserted rows"),
+        "{text}"
+    );
+}

@@ -52,11 +52,20 @@ pub(super) fn read_header(bytes: &[u8], format: ImageFormat) -> Result<Header> {
         let mut decoder = decoder(bytes, format)?;
         Ok(Header {
             size: decoder.dimensions(),
-            orientation: decoder.orientation().unwrap_or(Orientation::NoTransforms),
+            orientation: orientation_in(&mut decoder).unwrap_or(Orientation::NoTransforms),
             decoded_bytes: decoder.total_bytes(),
             icc_profile: decoder.icc_profile().unwrap_or(None),
         })
     })
+}
+
+fn orientation_in(decoder: &mut impl ImageDecoder) -> Option<Orientation> {
+    let exif = decoder.exif_metadata().ok().flatten().unwrap_or_default();
+    // Some programs keep JPEG's prefix when they write a WebP.
+    match exif.strip_prefix(b"Exif\0\0") {
+        Some(chunk) => Orientation::from_exif_chunk(chunk),
+        None => decoder.orientation().ok(),
+    }
 }
 
 fn decoder(bytes: &[u8], format: ImageFormat) -> ImageResult<impl ImageDecoder> {
@@ -189,4 +198,26 @@ fn half_size_jpeg(file: &[u8]) -> Option<RgbImage> {
         return None;
     }
     RgbImage::from_raw(width as u32, height as u32, bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use image::{ImageEncoder, codecs::webp::WebPEncoder};
+
+    use super::*;
+    use crate::testing::picture;
+
+    #[test]
+    fn a_webp_is_turned_with_or_without_the_exif_prefix() {
+        let turned: &[u8] = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
+        for prefix in [&b""[..], b"Exif\0\0"] {
+            let mut file = Vec::new();
+            let mut encoder = WebPEncoder::new_lossless(&mut file);
+            encoder
+                .set_exif_metadata([prefix, turned].concat())
+                .unwrap();
+            RgbImage::new(40, 20).write_with_encoder(encoder).unwrap();
+            assert_eq!(picture(file).size(), (20, 40));
+        }
+    }
 }

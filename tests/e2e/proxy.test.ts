@@ -306,3 +306,9 @@ test("strangers, WebSockets and loops are refused, and a dead upstream is named"
   const reply = await send((await startProxy(world, { url: dead })).url);
   assert.deepEqual([reply.statusCode, (await readAll(reply)).includes(dead)], [502, true]);
 });
+
+test("an upstream's login, which would not be sent, is refused without showing it", async (t) => {
+  const world = await World.create(t);
+  const { stderr } = await world.cli(["proxy", "--upstream", "http://me:hush@127.0.0.1:9"]);
+  assert.deepEqual([/holds a login/.test(stderr), stderr.includes("hush")], [true, false]);
+});

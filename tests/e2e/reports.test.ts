@@ -131,3 +131,9 @@ test("the command line talks to a person, and a pipe keeps the frame", async (t)
   fs.writeFileSync(world.state("library.db"), bytes.fill(7, 8192, 16384));
   assert.match((await world.cli(["doctor"])).stdout, /FAIL +library: STORAGE.*restore it/);
 });
+
+test("a URL is not fetched, and the error says what to do", async (t) => {
+  const world = await World.create(t);
+  const { error } = await world.describe(["http://127.0.0.1:9/a.png"]);
+  assert.match(error.message, /^URLs are not fetched\. Download/);
+});

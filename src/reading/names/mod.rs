@@ -10,6 +10,7 @@ use std::{
 };
 
 use unicode_normalization::UnicodeNormalization;
+use url::Url;
 
 use crate::{
     config::Caller,
@@ -26,6 +27,12 @@ pub struct Finder<'a> {
 }
 
 pub fn no_such_file(name: &str) -> Failure {
+    if Url::parse(name).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        return Code::FileNotFound.with_fix(
+            "URLs are not fetched",
+            "Download the file, and give its path.",
+        );
+    }
     Code::FileNotFound.because(format!("There is no regular file {}", one_line(name, 300)))
 }
 

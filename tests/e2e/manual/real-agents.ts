@@ -141,7 +141,12 @@ test("OpenCode", async (t) => {
   await world.cli(["install", "opencode"]);
   const switches = ["AUTOUPDATE", "MODELS_FETCH", "DEFAULT_PLUGINS", "LSP_DOWNLOAD"];
   const env = Object.fromEntries(switches.map((name) => [`OPENCODE_DISABLE_${name}`, "1"]));
-  // With any plugin, its first start spends a minute on trying to install a package.
+  // With any plugin, it would spend minutes on trying to install this package, which ours does not use.
+  const config = join(world.env.HOME, ".config/opencode");
+  fs.mkdirSync(join(config, "node_modules"));
+  const lock = { packages: { "": { dependencies: { "@opencode-ai/plugin": "*" } } } };
+  fs.writeFileSync(join(config, "package-lock.json"), JSON.stringify(lock));
+
   const opencode = (...args) => run("opencode", ["run", ...args], env);
   model.script.push(
     { name: "read", input: { filePath: join(world.cwd, "file.png") } },
