@@ -40,6 +40,7 @@ mod net;
 mod paths;
 mod platform;
 mod secret;
+mod statistics;
 mod text;
 
 #[cfg(test)]

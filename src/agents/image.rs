@@ -7,7 +7,7 @@ use bytes::Bytes;
 use crate::{
     error::{Code, Result, run_blocking},
     picture::{Picture, copy, decode_base64},
-    reading::{Content, Context, Input, Source, Subject, local::MAX_VERSIONS, names::Finder},
+    reading::{Content, Context, Input, Source, Subject, local::MAX_VERSIONS},
     text::matches_any,
 };
 
@@ -118,10 +118,9 @@ impl Image {
             // By now the file may hold the next screenshot of the same page, which looks alike.
             Original::Path(_) if !self.is_newest => return None,
             Original::Path(name) => {
-                let path = Finder::new(&context.caller).resolve(&name).ok()?;
-                paths.push(path.clone());
-                let context = context.clone();
-                run_blocking(move || context.open(&path)).await.ok()?
+                let (picture, path) = context.clone().open_named(name).await.ok()?;
+                paths.push(path);
+                picture
             }
         };
         let is_same = picture.sha256() == sent.sha256()

@@ -1,6 +1,6 @@
 //! What a report is stored under. A change here would alter the history of every conversation.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, num::NonZeroUsize};
 
 use lru::LruCache;
 use parking_lot::Mutex;
@@ -13,7 +13,7 @@ use crate::{
     secret::{digest_of, sha256_hex},
 };
 
-const REMEMBERED_HASHES: usize = 4096;
+const REMEMBERED_HASHES: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 /// None depends on the model: a new one must not rewrite the past.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +40,7 @@ pub(super) struct Keys {
 impl Default for Keys {
     fn default() -> Self {
         Self {
-            hashes: Mutex::new(LruCache::unbounded()),
+            hashes: Mutex::new(LruCache::sparse(REMEMBERED_HASHES)),
             seed: getrandom::u64().expect("the system has a source of randomness"),
         }
     }
@@ -90,11 +90,7 @@ impl Keys {
             })
         })
         .await?;
-        let mut hashes = self.hashes.lock();
-        hashes.put(quick, sha256.clone());
-        if hashes.len() > REMEMBERED_HASHES {
-            hashes.pop_lru();
-        }
+        self.hashes.lock().put(quick, sha256.clone());
         Ok(sha256)
     }
 }

@@ -63,7 +63,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Measure, terminal: Terminal) -> R
     }
 
     let json = MeasurementJson {
-        sha256: &measurement.sha256,
+        sha256: view.picture().sha256(),
         size: view.picture().size(),
         crop: view.crop(),
         layout,

@@ -1,7 +1,7 @@
 //! What a transcript misses most: an interface's regions, and which lines of a log are red.
 
 use super::{Colour, Kind, Layout, Shape, Text};
-use crate::{ocr::Transcript, text::one_line};
+use crate::{ocr::Transcript, statistics::median, text::one_line};
 
 const MAX_CHARS: usize = 600;
 
@@ -58,11 +58,10 @@ fn is_fixed_width(texts: &[Text]) -> bool {
         .iter()
         .flat_map(|text| &text.words)
         .filter(|(word, _)| word.len() >= 4 && word.is_ascii());
-    let mut pitches: Vec<f32> = words
+    let pitches: Vec<f32> = words
         .map(|(word, area)| area.width as f32 / (word.len() as f32 - 0.2))
         .collect();
-    pitches.sort_by(f32::total_cmp);
-    let Some(&usual) = pitches.get(pitches.len() / 2) else {
+    let Some(usual) = median(pitches.iter().copied()) else {
         return false;
     };
     let regular = pitches

@@ -107,7 +107,6 @@ pub struct Canvas {
     pub area: Rect,
     /// Compression has blurred its edges and colours.
     pub is_lossy: bool,
-    pub had_transparency: bool,
 }
 
 impl Canvas {
@@ -117,7 +116,6 @@ impl Canvas {
             pixels: pixels.rgb.into(),
             area: view.area(),
             is_lossy: view.picture().is_lossy(),
-            had_transparency: pixels.had_transparency,
         })
     }
 
@@ -189,6 +187,11 @@ impl Text {
 }
 
 impl Shape {
+    /// A box with no border.
+    fn is_plain(&self) -> bool {
+        self.kind == Kind::Box && self.border.is_none()
+    }
+
     fn new(kind: Kind, area: Rect, fill: Colour) -> Self {
         Self {
             kind,
@@ -203,7 +206,7 @@ impl Shape {
 
 fn palette(pixels: &RgbImage) -> Vec<Share> {
     // Odd, so that it does not fall in step with a layout's grid.
-    let step = ((pixels.len() / 3 / 50_000).isqrt() | 1).max(1);
+    let step = (pixels.len() / 3 / 50_000).isqrt() | 1;
     let rows = pixels.rows().step_by(step);
     let samples: Vec<_> = rows
         .flat_map(|row| row.step_by(step))

@@ -9,7 +9,6 @@ fn canvas(pixels: RgbImage) -> Canvas {
         area: Rect::whole(pixels.dimensions()),
         pixels: Arc::new(pixels),
         is_lossy: false,
-        had_transparency: false,
     }
 }
 

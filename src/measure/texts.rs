@@ -6,6 +6,7 @@ use super::{Canvas, Colour, Text};
 use crate::{
     ocr::Transcript,
     picture::{Rect, luma},
+    statistics::median,
     text::is_cjk,
 };
 
@@ -99,9 +100,7 @@ fn font_size(words: &[Word]) -> f32 {
     let each = words
         .iter()
         .flat_map(|word| std::iter::repeat_n(word.font_size, weight(word)));
-    let mut sizes: Vec<f32> = each.collect();
-    sizes.sort_by(f32::total_cmp);
-    sizes[sizes.len() / 2]
+    median(each).expect("a phrase has a word")
 }
 
 /// Whether `seen` is what `ink` looks like where it covers most of a pixel.

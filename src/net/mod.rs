@@ -123,6 +123,11 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// Without its query or login.
+pub fn safe_to_show(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
 /// A web page can reach loopback, but not without an Origin or a Host of its own.
 pub fn is_from_elsewhere(headers: &HeaderMap, own_port: u16) -> bool {
     let own_hosts = [

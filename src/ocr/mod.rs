@@ -14,7 +14,7 @@ mod page;
 mod placed;
 mod read;
 mod recognize;
-mod statistics;
+
 mod transcript;
 mod upright;
 mod weights;

@@ -19,7 +19,6 @@ use crate::{
     picture::{Picture, View, copy},
     reading::{
         Content, Context, Input, Source, Subject,
-        names::Finder,
         pasted::{self, Paste},
     },
     vision::Question,
@@ -162,11 +161,7 @@ async fn original_of(
     name: String,
     context: Arc<Context>,
 ) -> Option<(Arc<Picture>, PathBuf)> {
-    let opening = run_blocking(move || {
-        let path = Finder::new(&context.caller).resolve(&name)?;
-        Ok((context.open(&path)?, path))
-    });
-    let (original, path) = opening.await.ok()?;
+    let (original, path) = context.open_named(name).await.ok()?;
     let is_same = original.sha256() == held.sha256() || copy::is_rendition(&original, held).await;
     is_same.then_some((original, path))
 }

@@ -19,7 +19,7 @@ impl ToSrgb {
         if profile.color_space != DataColorSpace::Rgb {
             return None;
         }
-        // Fixed point is off by several levels in dark channels.
+        // Measured colours need precision more than speed.
         let options = TransformOptions {
             prefer_fixed_point: false,
             ..Default::default()

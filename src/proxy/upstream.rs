@@ -11,7 +11,7 @@ use url::Url;
 use super::refusal::Refusal;
 use crate::{
     error::{Code, Result},
-    net::{Network, TransportError},
+    net::{Network, TransportError, safe_to_show},
 };
 
 /// These are about one connection, and not about the message.
@@ -63,13 +63,8 @@ impl Upstream {
         })
     }
 
-    /// Without its query: safe to show.
     pub fn address(&self) -> String {
-        format!(
-            "{}{}",
-            self.base.origin().ascii_serialization(),
-            self.base.path()
-        )
+        safe_to_show(&self.base)
     }
 
     /// The reply streams, and dropping it ends the upstream's request.

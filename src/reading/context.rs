@@ -1,13 +1,16 @@
 //! All that one request needs in order to read pictures.
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use tokio::sync::{Mutex, OnceCell};
 
-use super::{chain::Chain, engine::Engine, tally::Meter};
+use super::{chain::Chain, engine::Engine, names::Finder, tally::Meter};
 use crate::{
     config::{Caller, Config},
-    error::{Code, Failure, Result},
+    error::{Code, Failure, Result, run_blocking},
     events::Reporter,
     net::Network,
     paths,
@@ -87,5 +90,14 @@ impl Context {
     pub fn open(&self, path: &Path) -> Result<Arc<Picture>> {
         self.permit(path)?;
         Picture::open(path, &self.config.limits)
+    }
+
+    /// The picture in the file that a typed name means, and that file.
+    pub async fn open_named(self: Arc<Self>, name: String) -> Result<(Arc<Picture>, PathBuf)> {
+        run_blocking(move || {
+            let path = Finder::new(&self.caller).resolve(&name)?;
+            Ok((self.open(&path)?, path))
+        })
+        .await
     }
 }

@@ -87,33 +87,60 @@ pub(super) async fn changes(
     };
     let can_read =
         may_download || (difference.is_same_screen && ocr::has_weights(&context.config.ocr));
-    let mut transcripts = Vec::new();
-    for ((view, canvas), area) in views
-        .into_iter()
-        .zip([&difference.before, &difference.after])
-        .zip(areas)
-    {
-        transcripts.push(match recent_survey(context, view) {
-            Some(survey) => survey.transcript.clone(),
-            None if can_read && !area.is_empty() => {
-                transcribe(context, canvas.cut(area).into(), area).await?
-            }
-            None => Transcript::default(),
-        });
-    }
+    let (before, after) = (&difference.before, &difference.after);
+    let old = text_of(context, views[0], before, areas[0], can_read).await?;
+    let new = text_of(context, views[1], after, areas[1], can_read).await?;
     run_blocking(move || {
         let (before, after) = rayon::join(
-            || Layout::of(&difference.before, &transcripts[0]),
-            || Layout::of(&difference.after, &transcripts[1]),
+            || old.into_survey(&difference.before),
+            || new.into_survey(&difference.after),
         );
-        let mut changes = difference.describe(&before, &after);
-        if transcripts.iter().any(|it| it.stopped_at_y.is_some()) {
+        let mut changes = difference.describe(&before.layout, &after.layout);
+        if [before, after]
+            .iter()
+            .any(|it| it.transcript.stopped_at_y.is_some())
+        {
             changes.text += "\nOCR ran out of time, so not all text is quoted.";
             changes.is_complete = false;
         }
         Ok(changes)
     })
     .await
+}
+
+/// What is known of one of two pictures that are compared.
+enum Known {
+    Surveyed(Arc<Survey>),
+    Read(Transcript),
+}
+
+impl Known {
+    /// Blocks.
+    fn into_survey(self, canvas: &Canvas) -> Arc<Survey> {
+        match self {
+            Self::Surveyed(survey) => survey,
+            Self::Read(transcript) => Arc::new(Survey {
+                layout: Layout::of(canvas, &transcript),
+                transcript,
+            }),
+        }
+    }
+}
+
+async fn text_of(
+    context: &Context,
+    view: &View,
+    canvas: &Canvas,
+    area: Rect,
+    can_read: bool,
+) -> Result<Known> {
+    Ok(match recent_survey(context, view) {
+        Some(survey) => Known::Surveyed(survey),
+        None if can_read && !area.is_empty() => {
+            Known::Read(transcribe(context, canvas.cut(area).into(), area).await?)
+        }
+        None => Known::Read(Transcript::default()),
+    })
 }
 
 /// For each picture of a message, what changed since the one before it, if it is the same screen.

@@ -10,7 +10,7 @@ use crate::{
     config::LOCAL_OCR,
     error::{Code, Result},
     measure::{
-        Canvas, Colour,
+        Colour,
         find::{Match, find},
         outline,
     },
@@ -55,7 +55,7 @@ pub struct Request {
 
 pub struct Measurement {
     pub view: View,
-    pub sha256: String,
+
     pub survey: Option<Arc<Survey>>,
     find: Option<String>,
     pub matches: Vec<Match>,
@@ -128,7 +128,6 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
         .zip(label.as_ref())
         .map(|(survey, label)| find(&survey.layout, label));
     Ok(Measurement {
-        sha256: view.picture().sha256().into(),
         matches: matches.unwrap_or_default(),
         find: label,
         view,
@@ -151,13 +150,13 @@ async fn colours_at(points: &[Point], view: &View, notes: &mut Vec<String>) -> R
         let cause = format!("The point {outside} lies outside the {width}x{height} image");
         return Err(Code::BadArgument.because(cause));
     }
-    let canvas = Canvas::of(&View::new(view.picture().clone(), u32::MAX)).await?;
-    if canvas.had_transparency {
+    let pixels = View::new(view.picture().clone(), u32::MAX).pixels().await?;
+    if pixels.had_transparency {
         notes.push("The picture has transparency, and was put on a plain background.".into());
     }
     let sample = |&at: &Point| Sample {
         at,
-        color: Colour::at(&canvas.pixels, at.0, at.1),
+        color: Colour::at(&pixels.rgb, at.0, at.1),
     };
     Ok(points.iter().map(sample).collect())
 }
@@ -188,7 +187,10 @@ async fn survey(toolbox: &Toolbox, input: Input, view: &View) -> Result<Arc<Surv
 impl Measurement {
     pub fn to_text(&self) -> String {
         let (width, height) = self.view.picture().size();
-        let mut heading = format!("{} {width}x{height}", report::short_hash(&self.sha256));
+        let mut heading = format!(
+            "{} {width}x{height}",
+            report::short_hash(self.view.picture().sha256())
+        );
         heading.extend(self.view.crop().map(|crop| format!(", crop {crop}")));
         let mut lines = vec![heading];
         lines.extend(self.notes.iter().cloned());

@@ -7,7 +7,7 @@ use super::dialects::Dialect;
 use crate::{
     config::{Connection, Protocol},
     error::{Code, Result},
-    net::{Network, is_loopback},
+    net::{Network, is_loopback, safe_to_show},
     secret::{Secret, sha256_hex},
     text::one_line,
 };
@@ -38,7 +38,7 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub fn check(connection: &Connection, require_https: bool, network: &Network) -> Result<Self> {
         let url = request_url(connection)?;
-        let address = format!("{}{}", url.origin().ascii_serialization(), url.path());
+        let address = safe_to_show(&url);
         let is_loopback = is_loopback(&url);
         if require_https && url.scheme() == "http" && !is_loopback {
             let cause = format!("{address} would get images and keys unencrypted");

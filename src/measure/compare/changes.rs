@@ -42,10 +42,13 @@ pub(super) fn without_consequences(difference: &Difference) -> Vec<Region> {
 }
 
 /// From the top down.
-pub(super) fn list(difference: &Difference, before: &Layout, after: &Layout) -> Vec<String> {
-    let (gaps, level): (Vec<Region>, Vec<Region>) = without_consequences(difference)
-        .into_iter()
-        .partition(Region::is_gap);
+pub(super) fn list(
+    difference: &Difference,
+    regions: Vec<Region>,
+    before: &Layout,
+    after: &Layout,
+) -> Vec<String> {
+    let (gaps, level): (Vec<Region>, Vec<Region>) = regions.into_iter().partition(Region::is_gap);
     let mut changes: Vec<Change> = gaps.iter().map(|gap| of_gap(gap, before, after)).collect();
 
     let mut old = things_in(before, level.iter().map(|region| region.before).collect());
@@ -151,17 +154,19 @@ fn is_in_place(pair: Pair, (across, down): (i64, i64)) -> bool {
 
 fn of_gap(gap: &Region, before: &Layout, after: &Layout) -> Change {
     let growth = i64::from(gap.after.height) - i64::from(gap.before.height);
+    let quotes = [quote(before, gap.before), quote(after, gap.after)];
+    let [old, new] = quotes.each_ref().map(Option::as_deref);
     let what = match (gap.before.is_empty(), gap.after.is_empty()) {
         _ if gap.is_blank => format!(
             "empty space {}",
             if growth > 0 { "added" } else { "removed" }
         ),
-        (true, _) => format!("inserted {}", quote(after, gap.after, "rows")),
-        (_, true) => format!("removed {}", quote(before, gap.before, "rows")),
+        (true, _) => format!("inserted {}", new.unwrap_or("rows")),
+        (_, true) => format!("removed {}", old.unwrap_or("rows")),
         _ => format!(
             "{} → {}",
-            quote(before, gap.before, "rows"),
-            quote(after, gap.after, "other rows")
+            old.unwrap_or("rows"),
+            new.unwrap_or("other rows")
         ),
     };
     Change::at(

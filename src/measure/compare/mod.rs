@@ -168,7 +168,7 @@ impl Difference {
                 is_complete: false,
             };
         }
-        let changes = changes::list(self, before, after);
+        let changes = changes::list(self, regions, before, after);
         let shown = changes.iter().take(MAX_LISTED);
         lines.extend(shown.map(|change| format!("- {}", one_line(change, MAX_CHANGE_CHARS))));
         if let Some(more @ 1..) = changes.len().checked_sub(MAX_LISTED) {

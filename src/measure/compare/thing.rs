@@ -76,16 +76,13 @@ pub(super) fn outermost<'a>(things: &'a [Thing<'a>]) -> impl Iterator<Item = &'a
         .map(|index| &things[index])
 }
 
-pub(super) fn quote(layout: &Layout, area: Rect, otherwise: &str) -> String {
+pub(super) fn quote(layout: &Layout, area: Rect) -> Option<String> {
     let inside = layout
         .texts
         .iter()
         .filter(|text| area.contains(text.area.centre()));
     let texts: Vec<&str> = inside.map(|text| text.text.as_str()).collect();
-    if texts.is_empty() {
-        return otherwise.into();
-    }
-    format!("{:?}", texts.join(" | "))
+    (!texts.is_empty()).then(|| format!("{:?}", texts.join(" | ")))
 }
 
 fn kind_of(shape: &Shape) -> &'static str {
@@ -123,16 +120,11 @@ impl Thing<'_> {
 
     /// With all the text in it, for one that has come or gone.
     pub fn describe_whole(&self) -> String {
-        match self {
-            Self::Shape(shape, layout) => format!(
-                "{} {} with {}",
-                kind_of(shape),
-                shape.fill,
-                quote(layout, shape.area, "")
-            )
-            .trim_end_matches(" with ")
-            .into(),
-            _ => self.describe(),
-        }
+        let Self::Shape(shape, layout) = self else {
+            return self.describe();
+        };
+        let mut words = format!("{} {}", kind_of(shape), shape.fill);
+        words.extend(quote(layout, shape.area).map(|text| format!(" with {text}")));
+        words
     }
 }

@@ -2,7 +2,7 @@
 
 use image::RgbImage;
 
-use crate::{measure::Colour, picture::Rect};
+use crate::{measure::Colour, picture::Rect, statistics::median};
 
 const MAX_BORDER_PX: u32 = 8;
 const MAX_FADE_PX: usize = 6;
@@ -63,8 +63,7 @@ impl Surroundings<'_> {
             };
             samples.push(Colour(self.pixels.get_pixel_checked(x, y)?.0));
         }
-        samples.sort_unstable();
-        Some(samples[samples.len() / 2])
+        median(samples)
     }
 
     /// Each side must have a line or be cut off by the picture's edge, but a shadow may blur one.

@@ -12,13 +12,9 @@ const MAX_INTERRUPTION_PX: u32 = 240;
 const MAX_NOTCH_PX: u32 = 12;
 const SAME_COLOUR: u8 = 6;
 
-fn is_plain(shape: &Shape) -> bool {
-    shape.kind == Kind::Box && shape.border.is_none()
-}
-
 /// Joins pieces of one colour, one below the other, unless the page shows between them.
 pub(super) fn bridge(shapes: &mut Vec<Shape>, pixels: &RgbImage) {
-    let mut pieces: Vec<Shape> = shapes.extract_if(.., |it| is_plain(it)).collect();
+    let mut pieces: Vec<Shape> = shapes.extract_if(.., |it| it.is_plain()).collect();
     pieces.sort_by_key(|piece| piece.area.y);
     let mut panels: Vec<Shape> = Vec::new();
     for piece in pieces {
@@ -71,7 +67,7 @@ pub(super) fn drop_unseen(shapes: &mut Vec<Shape>) {
             .find(|it| it.area.padded(1, 1).holds(shape.area));
         let is_same =
             around.is_some_and(|it| it.kind == Kind::Box && it.fill.distance(shape.fill) <= 1);
-        if !(is_same && is_plain(&shape) && shape.radius == 0) {
+        if !(is_same && shape.is_plain() && shape.radius == 0) {
             kept.push(shape);
         }
     }

@@ -46,11 +46,14 @@ struct Backdrop {
 
 pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> (Vec<Shape>, Vec<Icon>) {
     let pixels = &canvas.pixels;
-    let exact_step = if canvas.is_lossy { LOSSY_STEP } else { 0 };
-    let (flat, smooth) = rayon::join(
-        || largest_first(regions::split(pixels, exact_step)),
-        || largest_first(regions::split(pixels, exact_step.max(GENTLE_STEP))),
-    );
+    let split = |step| largest_first(regions::split(pixels, step));
+    let (flat, smooth) = if canvas.is_lossy {
+        // Its noise is greater than a gentle step, so there is only one split to make.
+        let regions = split(LOSSY_STEP);
+        (regions.clone(), regions)
+    } else {
+        rayon::join(|| split(0), || split(GENTLE_STEP))
+    };
     let mut finder = Finder {
         canvas,
         texts,
@@ -126,10 +129,10 @@ impl Finder<'_> {
             leftovers.explain_region(region);
             let around = self.smooth_around(region);
             around.inspect(|&index| self.in_boxes[index] += region.pixels);
-            let (fill, _) = region.colour(&self.canvas.pixels);
+            let fill = region.colour(&self.canvas.pixels);
             let is_plain = shape
                 .as_ref()
-                .is_none_or(|it| it.border.is_none() && it.radius == 0);
+                .is_none_or(|it| it.is_plain() && it.radius == 0);
             let same = backdrops
                 .iter_mut()
                 .find(|it| is_plain && it.smooth == around && it.shape.fill == fill);
@@ -168,7 +171,7 @@ impl Finder<'_> {
         let area = region.area;
         let slack = if self.canvas.is_lossy { 3 } else { 0 };
         let radius = silhouette::corner_radius(region, slack)?;
-        let (fill, _) = region.colour(&self.canvas.pixels);
+        let fill = region.colour(&self.canvas.pixels);
         let around = self.surroundings(area, radius);
         let [left, top, right, bottom] = self.soft_sides(&around, fill);
         let is_band_of_gradient = (left && right) || (top && bottom);
@@ -265,7 +268,7 @@ impl Finder<'_> {
                 !(area.holds(it.area)
                     && region.has(it.area.x + it.area.width / 2, it.area.y + it.border_width))
             });
-            let (fill, _) = region.colour(&self.canvas.pixels);
+            let fill = region.colour(&self.canvas.pixels);
             let shape = Shape {
                 radius,
                 ..Shape::new(Kind::Gradient, area, fill)

@@ -18,6 +18,7 @@ pub(super) struct Run {
     pub end: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Region {
     pub area: Rect,
     pub pixels: u32,
@@ -36,10 +37,12 @@ impl Run {
 }
 
 impl Region {
-    /// Its commonest colour, and about how many of its pixels have it.
-    pub fn colour(&self, pixels: &RgbImage) -> (Colour, u32) {
+    /// Its commonest colour.
+    pub fn colour(&self, pixels: &RgbImage) -> Colour {
         let middle = |run: &Run| Colour::at(pixels, run.start + run.len() / 2, run.y);
-        Colour::commonest(self.runs.iter().map(|run| (middle(run), run.len()))).unwrap_or_default()
+        Colour::commonest(self.runs.iter().map(|run| (middle(run), run.len())))
+            .unwrap_or_default()
+            .0
     }
 
     pub fn has(&self, x: u32, y: u32) -> bool {

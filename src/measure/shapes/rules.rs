@@ -19,7 +19,7 @@ impl Finder<'_> {
         {
             return None;
         }
-        let (colour, _) = region.colour(&self.canvas.pixels);
+        let colour = region.colour(&self.canvas.pixels);
         let sides = if area.width > area.height {
             [Side::Top, Side::Bottom]
         } else {

@@ -36,9 +36,7 @@ pub(super) fn join(shapes: &mut Vec<Shape>, pixels: &RgbImage) {
         for stack in stacks(std::mem::take(shapes), axis, pixels) {
             match container(&stack, axis, whole) {
                 Some(container) => {
-                    let is_plain = |it: &Shape| {
-                        it.kind == Kind::Box && it.fill == container.fill && it.border.is_none()
-                    };
+                    let is_plain = |it: &Shape| it.is_plain() && it.fill == container.fill;
                     let was_cut_up =
                         stack.iter().filter(|it| is_plain(it)).count() > 1 || axis == Axis::Across;
                     pieces.extend(stack.into_iter().filter(|it| !(was_cut_up && is_plain(it))));

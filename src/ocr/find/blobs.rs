@@ -6,8 +6,8 @@ use image::RgbImage;
 use rayon::prelude::*;
 
 use crate::{
-    ocr::statistics::{median, percentile},
     picture::{Rect, regions::for_each_group},
+    statistics::{median, percentile},
 };
 
 /// The least step between neighbours, in any channel, that is an edge.

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::{
-    ocr::statistics::{median, percentile},
     picture::Rect,
+    statistics::{median, percentile},
 };
 
 const LEAST_LETTER_PX: u32 = 4;

@@ -7,11 +7,9 @@ use image::RgbImage;
 
 use super::Row;
 use crate::{
-    ocr::{
-        placed::Placed,
-        statistics::{median, percentile},
-    },
+    ocr::placed::Placed,
     picture::{Rect, luma},
+    statistics::{median, percentile},
     text::is_cjk,
 };
 

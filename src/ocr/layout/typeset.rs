@@ -6,10 +6,10 @@ use super::Row;
 use crate::{
     ocr::{
         placed::Placed,
-        statistics::median,
         transcript::{Line, Word},
     },
     picture::Rect,
+    statistics::median,
 };
 
 /// Wider gaps say no more, and cost the reader's context.

@@ -1,7 +1,7 @@
 //! Measures a row from its own letters.
 
 use super::ink::Ink;
-use crate::{ocr::statistics::percentile, picture::Rect};
+use crate::{picture::Rect, statistics::percentile};
 
 /// Where the most columns of ink end, among the lower parts of the letters.
 pub(super) fn baseline_of(ink: &Ink, letters: &[Rect]) -> Option<u32> {

@@ -12,8 +12,8 @@ use rayon::prelude::*;
 pub(super) use shapes::Centre;
 pub(super) use spacing::{Gap, Glyph, Grid};
 
-use super::{find::Row, statistics::median};
-use crate::picture::Rect;
+use super::find::Row;
+use crate::{picture::Rect, statistics::median};
 
 /// With this many letters, a row knows its own baseline and size.
 const LETTERS_FOR_METRICS: usize = 5;

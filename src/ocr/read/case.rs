@@ -1,7 +1,7 @@
 //! Tells `c` from `C`, and the like, by the height of the other letters in the row.
 
 use super::{evidence::SAME_IN_BOTH_CASES, word::Piece};
-use crate::ocr::{line::Strip, statistics::median};
+use crate::{ocr::line::Strip, statistics::median};
 
 const SURELY_SMALL: &str = "aemnr";
 const SURELY_TALL: &str = "bdhkABDEFGHKLMNRT";

@@ -72,14 +72,14 @@ pub(super) fn says_it_has_no_image(answer: &str) -> bool {
     let answer = answer.to_lowercase().replace('’', "'");
     // Compiling the pattern takes a millisecond, which most answers need not wait for.
     WORDS.iter().any(|word| answer.contains(word))
-        && PATTERN.is_match(&answer)
-        && !goes_on_to_describe(&answer)
+        && PATTERN
+            .find(&answer)
+            .is_some_and(|opening| !goes_on_to_describe(&answer, opening.end()))
 }
 
 /// A complaint goes on to the reader. A description of an upload form goes on about the form.
-fn goes_on_to_describe(answer: &str) -> bool {
-    let opening = PATTERN.find(answer).map_or(0, |found| found.end());
-    let last_of_opening = answer.floor_char_boundary(opening.saturating_sub(1));
+fn goes_on_to_describe(answer: &str, opening_end: usize) -> bool {
+    let last_of_opening = answer.floor_char_boundary(opening_end.saturating_sub(1));
     let mut sentences =
         answer[last_of_opening..].split(['.', '!', ';', ':', '。', '！', '；', '：']);
     let next = format!(" {} ", sentences.nth(1).unwrap_or_default());

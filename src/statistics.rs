@@ -1,10 +1,10 @@
 //! Typical values that a few outliers do not move.
 
-pub(super) fn median<T: Copy + PartialOrd>(values: impl IntoIterator<Item = T>) -> Option<T> {
+pub fn median<T: Copy + PartialOrd>(values: impl IntoIterator<Item = T>) -> Option<T> {
     percentile(values, 50)
 }
 
-pub(super) fn percentile<T: Copy + PartialOrd>(
+pub fn percentile<T: Copy + PartialOrd>(
     values: impl IntoIterator<Item = T>,
     percent: usize,
 ) -> Option<T> {
