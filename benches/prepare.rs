@@ -4,6 +4,7 @@ use std::{env, fs, time::Instant};
 
 use pi_vision::{
     config::Limits,
+    document::{Opener, Programs},
     picture::{Picture, View},
 };
 
@@ -12,6 +13,11 @@ const RUNS: usize = 9;
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let limits = Limits::default();
+    let programs = Programs::new(
+        env!("CARGO_BIN_EXE_pi-vision").into(),
+        &env::vars().collect(),
+    );
+    let opener = Opener { limits, programs };
     for file in env::args()
         .skip(1)
         .filter(|argument| !argument.starts_with('-'))
@@ -20,9 +26,8 @@ async fn main() -> anyhow::Result<()> {
         let (mut times, mut uploaded) = (Vec::new(), 0);
         for _ in 0..RUNS {
             let began = Instant::now();
-            let prepared = View::new(Picture::check(bytes.clone(), &limits)?, limits.max_edge_px)
-                .prepared()
-                .await?;
+            let picture = Picture::first_of(&opener.check(bytes.clone())?)?;
+            let prepared = View::new(picture, limits.max_edge_px).prepared().await?;
             times.push(began.elapsed());
             uploaded = prepared
                 .pieces

@@ -7,14 +7,14 @@ import { join } from "node:path";
 process.env.PI_VISION_BINARY ??= join(import.meta.dirname, "../target/release/pi-vision");
 export const { World, OCR_WEIGHTS, PI, until } = await import("../tests/e2e/support/world.ts");
 
-/** The folder of one kind of input from pictures.py. Set BENCH_INPUTS to keep them between runs. */
-export function inputs(kind) {
+/** The folder of one kind of input from `maker`. Set BENCH_INPUTS to keep them between runs. */
+export function inputs(kind, maker = "pictures.py") {
   const folder = join(
     (process.env.BENCH_INPUTS ??= fs.mkdtempSync(join(tmpdir(), "pv-inputs-"))),
     kind,
   );
   if (!fs.existsSync(folder))
-    execFileSync("python3", [join(import.meta.dirname, "pictures.py"), folder, kind]);
+    execFileSync("python3", [join(import.meta.dirname, maker), folder, kind]);
   return folder;
 }
 

@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::task::JoinError;
 
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
     Config,
@@ -64,7 +64,7 @@ impl Code {
             Self::PathNotAllowed => {
                 "Move the file into the project, or set allowPathsOutsideCwd to true."
             }
-            Self::UnsupportedFormat => "Use PNG, JPEG, WebP, GIF, BMP or TIFF.",
+            Self::UnsupportedFormat => "Use a common picture format, PDF, SVG or video.",
             Self::InvalidImage => "Save or export the image again.",
             Self::ImageTooLarge => "Crop or shrink the image.",
             Self::Skipped => "Read or send it by itself, or raise maxImagesPerTurn.",
@@ -93,7 +93,7 @@ impl fmt::Display for Code {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{code}: {message}")]
 pub struct Failure {
     pub code: Code,
@@ -104,9 +104,10 @@ pub struct Failure {
 }
 
 /// Whether a failure says anything about how the next picture will fare.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Blame {
     /// This picture alone: it is damaged, say, or a content filter refuses it.
+    #[default]
     Picture,
     /// A refusal that names no cause, so it may be either.
     Unclear,

@@ -29,6 +29,7 @@ mod ocr;
 mod vision;
 
 // Pixels
+pub mod document;
 pub mod picture;
 
 // Floor

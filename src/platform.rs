@@ -69,6 +69,45 @@ pub fn detach(command: &mut Command) {
     }
 }
 
+/// This program's file. On Linux it can be started even after an upgrade has replaced it.
+pub fn own_program() -> PathBuf {
+    if cfg!(target_os = "linux") {
+        return "/proc/self/exe".into();
+    }
+    std::env::current_exe().unwrap_or_else(|_| "pi-vision".into())
+}
+
+/// Windows would open a console for each child of the daemon, which has none.
+pub fn without_window(command: &mut Command) {
+    #[cfg(windows)]
+    {
+        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        std::os::windows::process::CommandExt::creation_flags(command, CREATE_NO_WINDOW);
+    }
+    #[cfg(not(windows))]
+    let _ = command;
+}
+
+/// On Linux, makes this process fail rather than take more, and leave no dump of the user's data.
+pub fn limit_memory(bytes: u64) {
+    #[cfg(target_os = "linux")]
+    for (resource, most) in [(libc::RLIMIT_DATA, bytes), (libc::RLIMIT_CORE, 0)] {
+        let mut limit = libc::rlimit {
+            rlim_cur: 0,
+            rlim_max: 0,
+        };
+        // SAFETY: both calls get a pointer to a live `rlimit`.
+        unsafe {
+            if libc::getrlimit(resource, &mut limit) == 0 {
+                limit.rlim_cur = limit.rlim_cur.min(most);
+                libc::setrlimit(resource, &limit);
+            }
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = bytes;
+}
+
 /// On Linux, has the kernel end a child when the thread that started it ends.
 pub fn end_with_parent(command: &mut Command) {
     #[cfg(target_os = "linux")]

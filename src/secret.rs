@@ -1,6 +1,10 @@
 //! Values that must never be shown, and the masking of text that may echo them.
 
-use std::{cmp::Reverse, fmt};
+use std::{
+    cmp::Reverse,
+    fmt,
+    io::{self, Read},
+};
 
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue};
 use serde::{Deserialize, Serialize};
@@ -57,6 +61,17 @@ pub fn new_token() -> String {
     let mut bytes = [0; 32];
     getrandom::fill(&mut bytes).expect("the system has a source of randomness");
     hex::encode(bytes)
+}
+
+pub fn sha256_of_stream(mut source: impl Read) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    let mut buffer = vec![0; 1 << 18];
+    loop {
+        match source.read(&mut buffer)? {
+            0 => return Ok(hex::encode(hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
+        }
+    }
 }
 
 pub fn sha256_hex(bytes: impl AsRef<[u8]>) -> String {

@@ -22,6 +22,7 @@ use tokio::net::TcpListener;
 
 use crate::{
     config::{Caller, Config, ConfigFile, Home, Limits},
+    document::Opener,
     events::Reporter,
     picture::Picture,
     reading::{Answer, Completeness, Context, Engine},
@@ -35,7 +36,8 @@ pub fn encoded(pixels: &RgbImage, format: ImageFormat) -> Vec<u8> {
 }
 
 pub fn picture(file: Vec<u8>) -> Arc<Picture> {
-    Picture::check(file.into(), &Limits::default()).unwrap()
+    let opener = Opener::new(Limits::default(), &BTreeMap::new());
+    Picture::first_of(&opener.check(file.into()).unwrap()).unwrap()
 }
 
 /// A small PNG that differs for each number.

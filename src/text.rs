@@ -56,6 +56,11 @@ pub fn to_json(value: &impl Serialize) -> String {
     escaped
 }
 
+/// Hebrew, Arabic and their neighbours.
+pub fn is_right_to_left(c: char) -> bool {
+    matches!(c, '\u{590}'..='\u{8ff}') && !c.is_numeric()
+}
+
 pub fn is_kana(c: char) -> bool {
     matches!(c, '\u{3041}'..='\u{30ff}' | '\u{ff66}'..='\u{ff9d}')
 }

@@ -1,18 +1,31 @@
 //! What is uploaded for each kind of picture that people really have.
 
-use std::io::Cursor;
+use std::io::{Cursor, Read};
 
-use image::{DynamicImage, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage, codecs::gif::GifEncoder};
+use image::{DynamicImage, ImageFormat, Rgb, RgbImage, Rgba, RgbaImage};
 use jpeg_encoder::ColorType;
 use pi_vision::{
     config::Limits,
+    document::{Opener, Programs},
     error::{Code, Result},
     picture::{Picture, Prepared, View},
 };
 
 fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
     let mut bytes = Cursor::new(Vec::new());
-    image.into().write_to(&mut bytes, format).unwrap();
+    let image = image.into();
+    if format == ImageFormat::Tiff {
+        let mut encoder = tiff::encoder::TiffEncoder::new(&mut bytes).unwrap();
+        encoder
+            .write_image::<tiff::encoder::colortype::RGB8>(
+                image.width(),
+                image.height(),
+                &image.to_rgb8(),
+            )
+            .unwrap();
+    } else {
+        image.write_to(&mut bytes, format).unwrap();
+    }
     bytes.into_inner()
 }
 
@@ -49,8 +62,20 @@ fn exif(orientation: u8) -> Vec<u8> {
     .concat()
 }
 
+fn opener(limits: Limits) -> Opener {
+    let binary = env!("CARGO_BIN_EXE_pi-vision").into();
+    Opener {
+        limits,
+        programs: Programs::new(binary, &std::env::vars().collect()),
+    }
+}
+
+fn check(bytes: Vec<u8>, limits: Limits) -> Result<std::sync::Arc<Picture>> {
+    Picture::first_of(&opener(limits).check(bytes.into())?)
+}
+
 async fn prepare_within(bytes: Vec<u8>, limits: Limits) -> Result<std::sync::Arc<Prepared>> {
-    View::new(Picture::check(bytes.into(), &limits)?, limits.max_edge_px)
+    View::new(check(bytes, limits)?, limits.max_edge_px)
         .prepared()
         .await
 }
@@ -152,10 +177,7 @@ async fn a_sideways_photo_is_turned_upright_and_cropped_as_seen() {
     let file = jpeg(&red_left_of_blue(), ColorType::Rgb, |it| {
         it.add_exif_metadata(&exif(6)).unwrap()
     });
-    let view = View::new(
-        Picture::check(file.into(), &Limits::default()).unwrap(),
-        2000,
-    );
+    let view = View::new(check(file, Limits::default()).unwrap(), 2000);
     let upload = &opened(&view.prepared().await.unwrap())[0];
     assert!(
         view.picture().size() == (40, 80)
@@ -258,31 +280,11 @@ async fn tiny_and_thin_pictures_are_padded_and_noise_is_made_to_fit() {
 }
 
 #[tokio::test]
-async fn of_an_animation_the_frame_is_named() {
-    let mut gif = Vec::new();
-    let frames = [[255, 0, 0, 255], [0, 0, 255, 255]]
-        .map(|colour| image::Frame::new(RgbaImage::from_pixel(40, 40, Rgba(colour))));
-    GifEncoder::new(&mut gif).encode_frames(frames).unwrap();
-    let prepared = prepare(gif).await.unwrap();
-    assert!(
-        prepared.notes[0].to_string().contains("frame 1") && is_red(opened(&prepared)[0][(0, 0)])
-    );
-    assert!(
-        prepare(encoded(red_left_of_blue(), ImageFormat::Gif))
-            .await
-            .unwrap()
-            .notes
-            .is_empty()
-    );
-}
-
-#[tokio::test]
 async fn what_cannot_be_read_is_refused_under_its_real_name() {
-    let foreign: [(&[u8], _); 4] = [
-        (b"\xef\xbb\xbf<?xml version='1.0'?><svg/>", "SVG"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1", "HEIC"),
-        (b"\0\0\0\x18ftypavif\0\0\0\0mif1", "AVIF"),
-        (b"%PDF-1.7", "PDF"),
+    let foreign: [(&[u8], _); 3] = [
+        (b"\xff\x0a", "JPEG XL"),
+        (b"8BPS", "PSD"),
+        (b"version https://git-lfs", "Git LFS"),
     ];
     for (bytes, name) in foreign {
         let failure = prepare(bytes.into()).await.unwrap_err();
@@ -318,23 +320,16 @@ async fn what_cannot_be_read_is_refused_under_its_real_name() {
 fn limits_are_applied_from_the_header_alone() {
     let mut header_only = encoded(RgbImage::new(1, 1), ImageFormat::Bmp);
     header_only[18..26].copy_from_slice(&[20_000u32.to_le_bytes(); 2].concat());
-    let refusal = |bytes: Vec<u8>, limits| {
-        Picture::check(bytes.into(), &limits)
-            .err()
-            .map(|failure| failure.code)
-    };
+    let refusal = |bytes: Vec<u8>, limits| check(bytes, limits).err().map(|failure| failure.code);
     assert_eq!(
         refusal(header_only, Limits::default()),
         Some(Code::ImageTooLarge)
     );
-    let endless = Picture::read(
-        std::io::repeat(0),
-        0,
-        &Limits {
-            max_bytes: 1000,
-            ..Limits::default()
-        },
-    );
+    let endless = opener(Limits {
+        max_bytes: 1000,
+        ..Limits::default()
+    })
+    .read(b"\x89PNG".chain(std::io::repeat(0)));
     assert_eq!(
         endless.err().map(|failure| failure.code),
         Some(Code::ImageTooLarge)

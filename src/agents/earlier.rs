@@ -5,7 +5,7 @@ use async_trait::async_trait;
 use crate::{
     error::Result,
     library::{StoredAnswer, StoredReport},
-    reading::{Answer, Cache, Completeness, Note, Query, Record},
+    reading::{Answer, Cache, Completeness, Note, Query, Reading, Record},
 };
 
 pub(super) struct Earlier(pub Option<StoredReport>);
@@ -18,7 +18,11 @@ impl Cache for Earlier {
             .0
             .as_ref()
             .filter(|it| it.sha256 == query.subjects[0].sha256)?;
-        let StoredAnswer { text, model, notes } = report.answer.clone()?;
+        let page = query.subjects[0].page_number();
+        let stored = report.answer.iter().flatten().find(|it| it.page == page)?;
+        let StoredAnswer {
+            text, model, notes, ..
+        } = stored.clone();
         Some(Answer {
             text,
             model,
@@ -34,10 +38,17 @@ impl Cache for Earlier {
     }
 }
 
-pub(super) fn to_stored(answer: &Answer) -> StoredAnswer {
-    StoredAnswer {
+/// `None` for a failure, and for an answer that another try may better.
+pub(super) fn to_stored(reading: &Reading) -> Option<StoredAnswer> {
+    let answer = reading
+        .outcome
+        .as_ref()
+        .ok()
+        .filter(|_| !reading.is_second_best())?;
+    Some(StoredAnswer {
+        page: reading.subjects[0].page_number(),
         text: answer.annotated_text(),
         model: answer.model.clone(),
         notes: answer.notes.iter().map(Note::to_string).collect(),
-    }
+    })
 }

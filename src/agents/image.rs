@@ -71,8 +71,8 @@ impl Payload {
 
     pub(super) async fn open(&self, context: &Context) -> Result<Arc<Picture>> {
         let payload = self.clone();
-        let limits = context.config.limits;
-        run_blocking(move || Picture::check(payload.decode()?.into(), &limits)).await
+        let opener = context.opener.clone();
+        run_blocking(move || Picture::first_of(&opener.check(payload.decode()?.into())?)).await
     }
 }
 

@@ -62,13 +62,9 @@ impl Place<'_> {
         if let Some(previous) = self.previous {
             versions = vec![view_of(&previous.to_input(context).await), view_of(&input)];
         }
-        let reading = read_until(deadline, reader, input, versions).await;
-        let subject = reading.subjects.first();
-        let answer = reading
-            .outcome
-            .as_ref()
-            .ok()
-            .filter(|_| !reading.is_second_best());
+        let readings = read_until(deadline, reader, input, versions).await;
+        let subject = readings[0].subjects.first();
+
         StoredReport {
             key: String::new(),
             asked: self.key.asked.clone(),
@@ -77,8 +73,8 @@ impl Place<'_> {
             sha256: subject.map_or(&self.key.sha256, |it| &it.sha256).clone(),
             size: subject.map(|subject| subject.size),
             path,
-            answer: answer.map(earlier::to_stored),
-            report: Report::of(std::slice::from_ref(&reading), language, has_tools),
+            answer: readings.iter().map(earlier::to_stored).collect(),
+            report: Report::of(&readings, language, has_tools),
         }
     }
 }
@@ -108,14 +104,14 @@ async fn read_until(
     reader: Reader,
     input: Input,
     versions: Vec<Option<View>>,
-) -> Reading {
+) -> Vec<Reading> {
     let reading = reader
         .clone()
         .read_message(vec![vec![input.clone()]], versions);
     if Instant::now() < deadline
-        && let Ok(mut readings) = timeout_at(deadline, reading).await
+        && let Ok(readings) = timeout_at(deadline, reading).await
     {
-        return readings.remove(0);
+        return readings;
     }
     let cause = format!(
         "No complete answer within {} ms",
@@ -126,5 +122,5 @@ async fn read_until(
         known_as: input.subject(),
         ..input
     };
-    reader.read_in_order(vec![vec![late]]).await.remove(0)
+    reader.read_in_order(vec![vec![late]]).await
 }

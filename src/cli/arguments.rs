@@ -9,6 +9,7 @@ use clap::{
 
 use crate::{
     daemon::IDLE_LIMIT,
+    document::Pages,
     library::export::Format,
     paths::PathText,
     picture::{Point, Rect},
@@ -84,6 +85,9 @@ pub enum Command {
     Stop,
     /// Show whether the daemon is running
     Status,
+    /// Decode one file for another pi-vision process
+    #[command(hide = true)]
+    Decode,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -115,7 +119,7 @@ pub enum Integration {
 
 #[derive(Args)]
 pub struct Describe {
-    /// Image files; - is standard input
+    /// Pictures, PDFs, SVGs or videos; - is standard input
     #[arg(required = true, value_name = "IMAGE", value_parser = file_name())]
     pub images: Vec<String>,
     /// What to ask of them
@@ -124,6 +128,9 @@ pub struct Describe {
     /// Look only at this area, in the original's pixels
     #[arg(long, value_name = "X,Y,W,H")]
     pub crop: Option<Rect>,
+    /// These pages or frames, as in 2-4, 1,5 or 10-
+    #[arg(long, alias = "page")]
+    pub pages: Option<Pages>,
     /// Send the images together and compare them
     #[arg(long)]
     pub compare: bool,
@@ -149,6 +156,9 @@ pub struct Measure {
     /// Measure only this area; figures stay in the original's pixels
     #[arg(long, value_name = "X,Y,W,H")]
     pub crop: Option<Rect>,
+    /// This page or frame; by default, the first
+    #[arg(long, alias = "page", value_name = "N")]
+    pub pages: Option<Pages>,
     /// Draw the boxes on a copy of the picture
     #[arg(short, long, value_name = "FILE.png")]
     pub output: Option<PathBuf>,
@@ -211,6 +221,12 @@ pub struct Read {
     /// Send at most this many pictures to the model; needed for more than 2000
     #[arg(long)]
     limit: Option<usize>,
+    /// These pages or frames of each file that has several, as in 2-4 or 1-
+    #[arg(long)]
+    pages: Option<Pages>,
+    /// Also read the PDFs, SVGs and videos in folders
+    #[arg(long)]
+    documents: bool,
 }
 
 impl From<Read> for read::Arguments {
@@ -221,6 +237,8 @@ impl From<Read> for read::Arguments {
             force_reread: read.force,
             previous_result_id: read.previous,
             limit: read.limit,
+            pages: read.pages,
+            documents: read.documents,
         }
     }
 }

@@ -21,6 +21,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
         images,
         question,
         crop,
+        pages,
         compare,
         force,
         model,
@@ -35,6 +36,8 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
             inputs,
             question,
             crop,
+            is_unlimited: pages.is_some(),
+            pages,
             compare,
             force,
             model,
@@ -60,7 +63,8 @@ pub async fn input_named(toolbox: &Toolbox, name: String) -> Input {
         return analyze::input_named(toolbox, name).await;
     }
     let context = &toolbox.context;
-    let picture = Picture::read(std::io::stdin().lock(), 0, &context.config.limits);
+    let document = context.opener.read(std::io::stdin().lock());
+    let picture = document.and_then(|document| Picture::first_of(&document));
     Input::new(
         Source::File("-".into()),
         picture.map(|picture| context.view(picture)),
@@ -93,6 +97,10 @@ struct SubjectJson<'a> {
     sha256: &'a str,
     crop: Option<Rect>,
     page: Option<u32>,
+    /// How many the file has.
+    pages: Option<u32>,
+    /// When a frame appears.
+    seconds: Option<f64>,
 }
 
 impl<'a> ReadingJson<'a> {
@@ -103,7 +111,11 @@ impl<'a> ReadingJson<'a> {
         let subjects = reading.subjects.iter().map(|subject| SubjectJson {
             sha256: &subject.sha256,
             crop: subject.crop,
-            page: subject.page,
+            page: subject.page_number(),
+            pages: subject.page.map(|page| page.count),
+            seconds: subject
+                .page
+                .and_then(|page| Some(page.millis? as f64 / 1000.0)),
         });
         Self {
             source: report::name_of(reading),

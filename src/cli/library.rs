@@ -162,12 +162,9 @@ impl Commands<'_> {
             }
             Some(image) => {
                 let path = self.resolve(&image)?;
-                let picture = self.toolbox.context.open(&path);
-                let sha256 = picture
-                    .as_ref()
-                    .ok()
-                    .map(|picture| picture.sha256().to_owned());
-                unreadable = picture.err();
+                let document = self.toolbox.context.open_document(&path);
+                let sha256 = document.as_ref().ok().map(|it| it.sha256().to_owned());
+                unreadable = document.err();
                 Forget::File { path, sha256 }
             }
         };
@@ -189,8 +186,8 @@ impl Commands<'_> {
     /// The hash of the picture that `image` holds now or, if it is gone, of what it held.
     async fn picture_at(&self, image: &str) -> Result<String> {
         let path = self.resolve(image)?;
-        match self.toolbox.context.open(&path) {
-            Ok(picture) => Ok(picture.sha256().to_owned()),
+        match self.toolbox.context.open_document(&path) {
+            Ok(document) => Ok(document.sha256().to_owned()),
             Err(failure) => Ok(self
                 .toolbox
                 .library()

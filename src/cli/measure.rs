@@ -27,6 +27,7 @@ struct MeasurementJson<'a> {
     sha256: &'a str,
     size: (u32, u32),
     crop: Option<Rect>,
+    page: Option<u32>,
     #[serde(flatten)]
     layout: &'a Layout,
     matches: &'a [Match],
@@ -41,6 +42,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Measure, terminal: Terminal) -> R
     output.as_deref().map(check_place).transpose()?;
     let mut input = input_named(toolbox, arguments.image).await;
     input.crop = arguments.crop;
+    input.pages = arguments.pages;
     let request = Request {
         input,
         find: arguments.find,
@@ -66,6 +68,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Measure, terminal: Terminal) -> R
         sha256: view.picture().sha256(),
         size: view.picture().size(),
         crop: view.crop(),
+        page: view.picture().page().map(|page| page.number),
         layout,
         matches,
         colors: &measurement.colours,

@@ -18,7 +18,7 @@ use terminal::Terminal;
 
 use crate::{
     config::{Caller, Config, Home},
-    daemon,
+    daemon, document,
     error::{Code, Failure},
     events::Reporter,
     mcp, platform,
@@ -44,6 +44,10 @@ pub fn main() -> ExitCode {
 }
 
 fn run_to_end(command: Command, terminal: Terminal) -> Result<ExitCode> {
+    if let Command::Decode = command {
+        document::serve_as_decoder()?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let caller = caller()?;
     // The TLS library would trust these instead of the system's roots. They travel with the caller.
     platform::unset_variables(&["SSL_CERT_FILE", "SSL_CERT_DIR"]);
@@ -110,6 +114,7 @@ async fn run(command: Command, caller: Caller, terminal: Terminal) -> Result<Exi
             clap_complete::generate(shell, &mut Arguments::command(), "pi-vision", &mut script);
             terminal.line(&String::from_utf8_lossy(&script));
         }
+        Command::Decode => unreachable!("it needs no runtime"),
         Command::Doctor => {
             let toolbox = toolbox(Config::load_or_broken(&caller), caller);
             is_success = doctor::run(&toolbox.context, terminal).await;

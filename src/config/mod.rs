@@ -57,14 +57,17 @@ pub struct Config {
 pub struct Limits {
     pub max_bytes: u64,
     pub max_pixels: u64,
+    /// For JPEG, HEIC and AVIF, in which phones save up to 200 megapixels.
+    pub max_photo_pixels: u64,
     pub max_edge_px: u32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            max_bytes: 20 << 20,
-            max_pixels: 40_000_000,
+            max_bytes: 100 << 20,
+            max_pixels: 80_000_000,
+            max_photo_pixels: 250_000_000,
             max_edge_px: 2000,
         }
     }
@@ -143,6 +146,7 @@ impl Config {
             warnings.extend(entry.unknown_keys());
         }
         let limits = Limits::default();
+        let max_pixels = fields.number("maxImagePixels", 1..=400_000_000)?;
         let languages = [
             ("auto", None),
             ("en", Some(Language::English)),
@@ -171,9 +175,8 @@ impl Config {
                 max_bytes: fields
                     .number("maxImageBytes", 1..=256 << 20)?
                     .unwrap_or(limits.max_bytes),
-                max_pixels: fields
-                    .number("maxImagePixels", 1..=400_000_000)?
-                    .unwrap_or(limits.max_pixels),
+                max_pixels: max_pixels.unwrap_or(limits.max_pixels),
+                max_photo_pixels: max_pixels.unwrap_or(limits.max_photo_pixels),
                 max_edge_px: fields
                     .number("maxImageEdge", 64..=8000)?
                     .unwrap_or(limits.max_edge_px),

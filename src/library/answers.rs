@@ -61,6 +61,15 @@ pub(super) fn by_id(connection: &Connection, id: i64) -> Result<Option<Stored>, 
     Ok(statement.query_row([id], Stored::from_row).optional()?)
 }
 
+/// Of the answer's first picture.
+pub(super) fn page_of(connection: &Connection, id: i64) -> Result<Option<u32>, Error> {
+    let sql = "SELECT page FROM subjects WHERE result = ? AND position = 0";
+    Ok(connection
+        .query_row(sql, [id], |row| row.get(0))
+        .optional()?
+        .flatten())
+}
+
 pub(super) fn find(connection: &Connection, query: &Query) -> Result<Option<Stored>, Error> {
     if let Some(stored) = by_variant(connection, query, &query.key.variant)? {
         return Ok(Some(stored));
@@ -170,7 +179,7 @@ fn save_subjects(connection: &Connection, id: i64, subjects: &[Subject]) -> Resu
             subject.sha256,
             filename_of(subject),
             crop,
-            subject.page
+            subject.page_number()
         ])?;
     }
     Ok(())

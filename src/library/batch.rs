@@ -16,9 +16,11 @@ use super::{
     runs::{self, Run},
 };
 use crate::{
+    document::{Budget, Choice, Pages},
     error::{Blame, Code, Failure, Result, run_blocking},
     events::Activity,
     paths::PathText,
+    picture::{self, Picture, Selection},
     reading::{Content, Context, Input, Note, Provenance, Reader, Reading, Reuse, Subject, Task},
     vision::{Earlier, Question, Usage},
 };
@@ -28,6 +30,9 @@ pub const MAX_UNASKED: usize = 2000;
 /// After this many failures in a row that are not the picture's own, the rest would only fail too.
 const FAILURES_BEFORE_GIVING_UP: usize = 12;
 
+/// A file is opened once for so many of its pages.
+const PAGES_IN_A_TASK: usize = 32;
+
 pub struct BatchRequest {
     pub paths: Vec<PathBuf>,
     pub question: String,
@@ -35,6 +40,10 @@ pub struct BatchRequest {
     pub follows_up: Option<Id>,
     /// The most pictures to send to a model.
     pub limit: Option<usize>,
+    /// Of each file that has several.
+    pub pages: Option<Pages>,
+    /// Also the PDFs, SVGs and videos in folders.
+    pub takes_documents: bool,
 }
 
 #[derive(Serialize)]
@@ -62,6 +71,10 @@ pub struct Counts {
     /// Left for a later run, by `limit` or because the model kept failing.
     pub remaining: usize,
     pub ignored: usize,
+    /// Of the ignored: PDFs, SVGs and videos in folders.
+    pub ignored_documents: usize,
+    /// Files with more pages than were read.
+    pub read_in_part: usize,
 }
 
 #[derive(Serialize)]
@@ -71,7 +84,7 @@ pub struct FileFailure {
     pub failure: Failure,
 }
 
-/// The files with the same bytes, of a picture that has no answer yet.
+/// The files with the same bytes, of a picture or page that has no answer yet.
 struct Unread {
     subject: Subject,
     last_try: Option<i64>,
@@ -84,8 +97,22 @@ pub async fn read(
 ) -> Result<Summary> {
     let question = question(context, library, &request).await?;
     context.progress.report(Activity::ListingFiles, 0, 0);
+    let choice = Choice {
+        budget: request
+            .pages
+            .as_ref()
+            .map_or(context.budget(), |_| Budget::UNLIMITED),
+        pages: request.pages,
+    };
     let lister = context.clone();
-    let listing = run_blocking(move || Ok(Listing::of(&request.paths, &lister))).await?;
+    let listing = run_blocking(move || {
+        Ok(Listing::of(
+            &request.paths,
+            request.takes_documents,
+            &lister,
+        ))
+    })
+    .await?;
     let files = listing.files.clone();
     let run = library
         .run(|connection| Run::begin(connection, files))
@@ -103,7 +130,8 @@ pub async fn read(
     let patience = FAILURES_BEFORE_GIVING_UP.max(chain.concurrency());
     let reader = Reader::new(context, question, Arc::new(cache.clone()), reuse)
         .await
-        .with_chain(chain);
+        .with_chain(chain)
+        .with_budget(Budget::UNLIMITED);
     let summary = Summary::of(&listing, run.id);
     let mut batch = Batch {
         library,
@@ -114,21 +142,19 @@ pub async fn read(
         failures_in_a_row: 0,
     };
 
-    let subjects = batch.identify(context, listing.files).await?;
+    let subjects = batch.identify(context, listing.files, choice).await?;
     let unread = batch.settle_known(subjects, cache).await?;
-    if request.limit.is_none() && unread.len() > MAX_UNASKED {
+    let billed = unread.iter().filter(|it| !it.subject.is_only_text).count();
+    if request.limit.is_none() && billed > MAX_UNASKED {
         return Err(Code::BadArgument.with_fix(
-            format!(
-                "{} pictures are unread and each is billed; nothing was sent",
-                unread.len()
-            ),
+            format!("{billed} pictures are unread and each is billed; nothing was sent"),
             format!(
                 "Pass a limit. Only the user can pass one over {MAX_UNASKED}, to `pi-vision read`."
             ),
         ));
     }
     batch
-        .read_up_to(request.limit.unwrap_or(MAX_UNASKED), &unread)
+        .read_up_to(request.limit.unwrap_or(usize::MAX), &unread)
         .await;
 
     let counts = &mut batch.summary.counts;
@@ -149,7 +175,11 @@ async fn question(
             .run(move |connection| answers::by_id(connection, row))
             .await?;
         let stored = stored.ok_or(id.unknown())?;
+        let page = library
+            .run(move |connection| answers::page_of(connection, row))
+            .await?;
         question.follows_up = Some(Earlier {
+            page,
             sha256: stored.sha256,
             question: stored.question,
             answer: stored.answer.text,
@@ -169,36 +199,39 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// One subject for all files with the same bytes, in the order of the first of each.
+    /// One subject for each page of all files with the same bytes, in the order of the first of each.
     async fn identify(
         &mut self,
         context: &Arc<Context>,
         files: Vec<PathBuf>,
+        choice: Choice,
     ) -> Result<Vec<Subject>> {
         let context = context.clone();
         let opening = run_blocking(move || {
-            let opened = files.into_par_iter().map(|path| {
-                let subject = context
-                    .open(&path)
-                    .map(|it| Subject::of(&context.view(it), Vec::new()));
-                (path, subject)
-            });
+            let opened = files
+                .into_par_iter()
+                .map(|path| (Contents::of(&path, &choice, &context), path));
             Ok(opened.collect::<Vec<_>>())
         });
         let mut subjects = Vec::new();
         let mut places = HashMap::new();
-        for (path, subject) in opening.await? {
-            match subject {
-                Err(failure) => self.summary.fail(&path, failure),
-                Ok(subject) => {
-                    let place = *places
-                        .entry(subject.sha256.clone())
-                        .or_insert(subjects.len());
-                    if place == subjects.len() {
-                        subjects.push(subject);
-                    }
-                    subjects[place].paths.push(path);
+        for (contents, path) in opening.await? {
+            let contents = match contents {
+                Ok(contents) => contents,
+                Err(failure) => {
+                    self.summary.fail(&path, failure);
+                    continue;
                 }
+            };
+            self.summary.counts.total += contents.subjects.len() - 1;
+            self.summary.counts.read_in_part += usize::from(contents.has_more);
+            for subject in contents.subjects {
+                let key = (subject.sha256.clone(), subject.page_number());
+                let place = *places.entry(key).or_insert(subjects.len());
+                if place == subjects.len() {
+                    subjects.push(subject);
+                }
+                subjects[place].paths.push(path.clone());
             }
         }
         Ok(subjects)
@@ -237,10 +270,25 @@ impl Batch<'_> {
         while limit > 0 && !unread.is_empty() {
             let (round, rest) = unread.split_at(limit.min(unread.len()));
             unread = rest;
-            let mut readings = self.reader.read(round.iter().map(Unread::task).collect());
+            let files = round.chunk_by(|a, b| a.subject.sha256 == b.subject.sha256);
+            let groups: Vec<&[Unread]> = files
+                .flat_map(|pages| pages.chunks(PAGES_IN_A_TASK))
+                .collect();
+            let mut readings = self
+                .reader
+                .read(groups.iter().copied().map(task_for).collect());
             while let Some(reading) = readings.next().await {
                 limit -= usize::from(reading.usage.calls > 0);
-                self.count(&round[reading.position], reading).await;
+                let group = groups[reading.position];
+                // A file that no longer opens gives one reading for all its pages.
+                let pages = if reading.subjects.is_empty() {
+                    group
+                } else {
+                    &group[..1]
+                };
+                for page in pages {
+                    self.count(page, reading.clone()).await;
+                }
                 if self.failures_in_a_row >= self.patience {
                     return;
                 }
@@ -293,19 +341,59 @@ fn failure_of(reading: &Reading) -> Option<&Failure> {
     reading.outcome.as_ref().err().or(unsaved)
 }
 
-impl Unread {
-    fn task(&self) -> Task {
-        let content = Content::File {
-            expected_sha256: Some(self.subject.sha256.clone()),
+/// What there is to read in one file.
+struct Contents {
+    subjects: Vec<Subject>,
+    has_more: bool,
+}
+
+impl Contents {
+    /// Blocks.
+    fn of(path: &Path, choice: &Choice, context: &Context) -> Result<Self> {
+        let document = context.open_document(path)?;
+        let Selection { pictures, notes } = match Selection::of(&document, choice) {
+            // The pages that were named are those of the documents, and not of a photo among them.
+            Err(failure) if failure.code == Code::BadArgument => {
+                let only = Picture::first_of(&document)?;
+                if only.page().is_some() {
+                    return Err(failure);
+                }
+                Selection {
+                    pictures: vec![only],
+                    notes: Vec::new(),
+                }
+            }
+            selection => selection?,
         };
-        vec![Input {
-            sources: Vec::new(),
-            content,
-            paths: self.subject.paths.clone(),
-            crop: None,
-            known_as: None,
-        }]
+        let views = pictures.into_iter().map(|picture| context.view(picture));
+        Ok(Self {
+            subjects: views.map(|view| Subject::of(&view, Vec::new())).collect(),
+            has_more: notes
+                .iter()
+                .any(|note| matches!(note, picture::Note::Unseen(_))),
+        })
     }
+}
+
+/// For pages of one file.
+fn task_for(pages: &[Unread]) -> Task {
+    let Subject {
+        sha256,
+        paths,
+        page,
+        ..
+    } = &pages[0].subject;
+    let numbers = pages.iter().filter_map(|it| it.subject.page_number());
+    vec![Input {
+        sources: Vec::new(),
+        content: Content::File {
+            expected_sha256: Some(sha256.clone()),
+        },
+        paths: paths.clone(),
+        pages: page.map(|_| numbers.collect()),
+        crop: None,
+        known_as: None,
+    }]
 }
 
 impl Summary {
@@ -314,6 +402,7 @@ impl Summary {
             counts: Counts {
                 total: listing.files.len() + listing.failures.len(),
                 ignored: listing.ignored,
+                ignored_documents: listing.ignored_documents,
                 ..Counts::default()
             },
             missing: listing

@@ -8,9 +8,9 @@ use std::{
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{
+    document::{has_document_extension, has_image_extension},
     error::{Code, Failure},
     paths,
-    picture::has_image_extension,
     reading::Context,
 };
 
@@ -23,6 +23,9 @@ pub(super) struct Listing {
     pub outward_links: Vec<PathBuf>,
     /// Files in folders whose names do not suggest a picture.
     pub ignored: usize,
+    /// Those of them that are PDFs, SVGs or videos.
+    pub ignored_documents: usize,
+    takes_documents: bool,
     /// Links can lead to one folder by endless routes.
     real_folders: HashSet<PathBuf>,
     listed: HashSet<PathBuf>,
@@ -30,8 +33,11 @@ pub(super) struct Listing {
 
 impl Listing {
     /// A file that is named is always tried. In folders, hidden entries are passed over.
-    pub fn of(roots: &[PathBuf], context: &Context) -> Self {
-        let mut listing = Self::default();
+    pub fn of(roots: &[PathBuf], takes_documents: bool, context: &Context) -> Self {
+        let mut listing = Self {
+            takes_documents,
+            ..Self::default()
+        };
         for root in roots {
             if root.exists() {
                 listing.walk(root, context);
@@ -77,8 +83,11 @@ impl Listing {
     }
 
     fn add_file(&mut self, file: DirEntry, root: &Path) {
-        if file.depth() > 0 && !has_image_extension(file.path()) {
+        let is_document = has_document_extension(file.path());
+        let is_wanted = has_image_extension(file.path()) || (is_document && self.takes_documents);
+        if file.depth() > 0 && !is_wanted {
             self.ignored += 1;
+            self.ignored_documents += usize::from(is_document);
         } else if leads_outside(&file, root) {
             self.outward_links.push(file.into_path());
         } else if self.listed.insert(file.path().to_owned()) {

@@ -23,11 +23,13 @@ pub struct StoredReport {
     pub path: Option<PathBuf>,
     pub report: Report,
     /// `None` for a failure, and for an answer that another try may better.
-    pub answer: Option<StoredAnswer>,
+    /// One for each page.
+    pub answer: Option<Vec<StoredAnswer>>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
 pub struct StoredAnswer {
+    pub page: Option<u32>,
     pub text: String,
     pub model: String,
     pub notes: Vec<String>,

@@ -18,6 +18,8 @@ async fn read(world: &World, path: &str, limit: Option<usize>) -> Summary {
     let library = Library::open(&world.caller.home).await.unwrap();
     let paths = vec![world.caller.resolve(path)];
     let request = batch::BatchRequest {
+        pages: None,
+        takes_documents: false,
         paths,
         question: String::new(),
         force: false,

@@ -7,14 +7,14 @@
 use serde_json::json;
 
 use crate::{
-    reading::{Model, Query},
+    reading::{Model, Query, Subject},
     secret::digest_of,
     vision::Question,
 };
 
 /// The variants under which version 1 may have filed this model's answer.
 pub(super) fn variants(query: &Query) -> Vec<String> {
-    if query.model.is_ocr() {
+    if query.model.is_local() || !query.subjects.iter().all(Subject::is_first_page) {
         return Vec::new();
     }
     let mut variants = vec![variant(query, &query.model)];

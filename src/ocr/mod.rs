@@ -12,6 +12,7 @@ mod network;
 mod orientation;
 mod page;
 mod placed;
+mod print;
 mod read;
 mod recognize;
 

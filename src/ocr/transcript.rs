@@ -78,7 +78,7 @@ impl Transcript {
         lines.join("\n")
     }
 
-    pub(super) fn map_areas(&mut self, map: impl Fn(Rect) -> Rect) {
+    pub fn map_areas(&mut self, map: impl Fn(Rect) -> Rect) {
         for line in &mut self.lines {
             line.area = map(line.area);
             for word in &mut line.words {

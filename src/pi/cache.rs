@@ -9,7 +9,7 @@ use super::{entries::StoredAnswer, session::Session};
 use crate::{
     config::{CacheSettings, Config},
     error::Result,
-    reading::{Answer, Cache, Completeness, Note, Query, Record},
+    reading::{Answer, Cache, Completeness, Note, Query, Record, Subject},
     secret::sha256_hex,
     text,
     vision::Summary,
@@ -40,7 +40,8 @@ impl SessionCache {
             .iter()
             .any(|note| Note::tells_of_fallback(note));
         let is_this_models = stored.model == query.model.label() && stood_in == query.stands_in();
-        (is_this_models && !query.model.is_ocr()).then_some(stored)
+        let is_known_to_v1 = query.subjects.iter().all(Subject::is_first_page);
+        (is_this_models && is_known_to_v1 && !query.model.is_ocr()).then_some(stored)
     }
 }
 

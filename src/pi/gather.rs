@@ -15,10 +15,12 @@ use super::{
     message::{Attachment, Message, Origin},
 };
 use crate::{
-    error::{Result, run_blocking},
+    document::Format,
+    error::{Code, Result, run_blocking},
     picture::{Picture, View, copy},
     reading::{
         Content, Context, Input, Source, Subject,
+        names::Finder,
         pasted::{self, Paste},
     },
     vision::Question,
@@ -56,10 +58,18 @@ pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<G
         images,
         origin,
     } = message;
-    let markup::Unwrapped { words, attached } = markup::unwrap(&text);
+    let markup::Unwrapped {
+        words,
+        attached,
+        omitted,
+    } = markup::unwrap(&text);
     let mut files = match &origin {
         Origin::Tool { name, path } => path.iter().filter(|_| name == "read").cloned().collect(),
         Origin::User | Origin::Other => attached,
+    };
+    let read_as_text = match (&origin, files.first()) {
+        (Origin::Tool { .. }, Some(name)) if images.is_empty() => read_as_text(context, name).await,
+        _ => None,
     };
     // Pi leaves out what it cannot decode, and then names and images no longer pair up.
     if files.len() != images.len() {
@@ -70,7 +80,7 @@ pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<G
     });
     let scanner = context.clone();
     let is_typed = matches!(origin, Origin::User);
-    let scanning = run_blocking(move || Ok(read_text(&scanner, &words, is_typed)));
+    let scanning = run_blocking(move || Ok(read_text(&scanner, &words, &omitted, is_typed)));
 
     let (attached, from_text) = tokio::join!(join_all(loading), scanning);
     let FromText {
@@ -79,7 +89,7 @@ pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<G
         has_pasted_names,
     } = from_text?;
     let items = each_once(
-        attached.into_iter().chain(items),
+        attached.into_iter().chain(read_as_text).chain(items),
         context.config.max_images_per_turn,
     );
     Ok(Gathered {
@@ -109,6 +119,7 @@ impl Item {
             sources: self.sources,
             content: self.view.into(),
             paths: Vec::new(),
+            pages: None,
             crop: None,
             known_as: None,
         };
@@ -136,8 +147,8 @@ async fn attachment(
         (_, Some(file)) => Source::File(file.clone()),
         (_, None) => Source::Attachment(index + 1),
     };
-    let limits = context.config.limits;
-    let held = run_blocking(move || image.to_picture(&limits)).await;
+    let opener = context.opener.clone();
+    let held = run_blocking(move || image.to_picture(&opener)).await;
     let original = match (&held, file) {
         (Ok(held), Some(file)) => original_of(held, file, context.clone()).await,
         _ => None,
@@ -155,6 +166,29 @@ async fn attachment(
     }
 }
 
+/// A file that Pi's `read` took for text. `None` if that is what it is, as an SVG is too.
+async fn read_as_text(context: &Arc<Context>, name: &str) -> Option<Item> {
+    let source = Source::Tool {
+        name: "read".into(),
+        path: Some(name.into()),
+    };
+    let context = context.clone();
+    let name = name.to_owned();
+    let opening = run_blocking(move || {
+        let path = Finder::new(&context.caller).resolve(&name)?;
+        let picture = match context.open_document(&path) {
+            Ok(document) if document.format() == Format::Svg => return Ok(None),
+            Err(failure) if failure.code == Code::UnsupportedFormat => return Ok(None),
+            document => document.and_then(|document| Picture::first_of(&document)),
+        };
+        Ok(Some(Item {
+            path: Some(path),
+            ..Item::new(source, picture, &context)
+        }))
+    });
+    opening.await.ok()?
+}
+
 /// Pi shrinks what it reads. The file has the detail, if it still shows the same thing.
 async fn original_of(
     held: &Arc<Picture>,
@@ -167,15 +201,21 @@ async fn original_of(
 }
 
 /// Blocks.
-fn read_text(context: &Context, text: &str, is_typed: bool) -> FromText {
+fn read_text(context: &Context, text: &str, omitted: &[String], is_typed: bool) -> FromText {
     let pastes = pasted::find(text);
-    let mentions = if is_typed {
+    let mut mentions = if is_typed {
         mentions::find(text, &pastes, &context.caller)
     } else {
         Mentions::default()
     };
+    let question = question(text, &pastes, &mentions.requested, context);
+    let is_attached =
+        |it: &Mention| it.is_clipboard || omitted.iter().any(|name| *name == text[it.span.clone()]);
+    mentions
+        .requested
+        .retain(|it| context.config.auto_detect_local_paths || is_attached(it));
     FromText {
-        question: question(text, &pastes, &mentions.requested, context),
+        question,
         has_pasted_names: mentions.has_pasted_names && context.config.auto_detect_local_paths,
         items: open_mentioned(context, text, mentions.requested),
     }
@@ -205,7 +245,7 @@ fn question(text: &str, pastes: &[Paste], mentions: &[Mention], context: &Contex
 fn open_mentioned(context: &Context, text: &str, mut mentions: Vec<Mention>) -> Vec<Item> {
     let allowance = context.config.max_images_per_turn;
     let mut seen = HashSet::new();
-    mentions.retain(|it| it.is_clipboard || context.config.auto_detect_local_paths);
+
     mentions.retain(|it| seen.insert(it.file.clone().map_err(|failure| failure.message)));
     let unnamed = mentions.len().saturating_sub(allowance + MAX_SKIPPED_NAMES);
     mentions.truncate(allowance + MAX_SKIPPED_NAMES);
@@ -222,7 +262,10 @@ fn open_mentioned(context: &Context, text: &str, mut mentions: Vec<Mention>) -> 
         let picture = match &file {
             Err(failure) => Err(failure.clone()),
             Ok(_) if opened == allowance => Err(context.over_the_limit()),
-            Ok(path) if is_paste => Picture::open(path, &context.config.limits),
+            Ok(path) if is_paste => context
+                .opener
+                .open(path)
+                .and_then(|it| Picture::first_of(&it)),
             Ok(path) => context.open(path),
         };
         opened += usize::from(picture.is_ok());

@@ -60,10 +60,14 @@ pub async fn message_end(call: Call, event: MessageEvent) -> Result<Reply> {
     if !call.gate.is_open() {
         return Ok(call.bare_reply());
     }
-    let limits = call.context.config.limits;
+
     let parked = parked.filter(|it| !it.turn.is_cancelled() && !call.envelope.session.aborted);
     let handoff = if let Some(mut parked) = parked
-        && parked.turn.seen.is(&event.message, limits).await
+        && parked
+            .turn
+            .seen
+            .is(&event.message, &call.context.opener)
+            .await
     {
         let finishing = parked.turn.finish(&call.session);
         forward_events(finishing, &mut parked.events, |it| call.link.send(it)).await?
@@ -132,7 +136,7 @@ fn warning(reading: &Reading) -> Option<String> {
         Ok(_) => return None,
     };
     Some(one_line(
-        &format!("{} {problem}", report::name_of(reading)),
+        &format!("{} {problem}", report::title_of(reading)),
         1000,
     ))
 }

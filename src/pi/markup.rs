@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
-use crate::picture::has_image_extension;
+use crate::document::{has_document_extension, has_image_extension};
 
 const TAGS: [&str; 2] = ["file", "skill"];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Unwrapped {
-    /// The user's own words. An image that Pi could not attach stands in them as `@"name"`.
+    /// The user's own words. A file that Pi could not attach stands in them as `@"name"`.
     pub words: String,
     /// The files behind the images that `pi -p @file` attached, in order.
     pub attached: Vec<String>,
+    /// The files that Pi could not attach as images.
+    pub omitted: Vec<String>,
 }
 
 /// `<file name="…">…</file>`, or the same for a skill.
@@ -35,9 +37,10 @@ pub fn unwrap(text: &str) -> Unwrapped {
         unwrapped.words.extend([before, "\n"]);
         // Pi starts a text file's content on a new line, and an image's notes on the same.
         let is_text = content.starts_with('\n');
-        if content.starts_with("[Image omitted")
-            || (is_text && has_image_extension(Path::new(name)))
-        {
+        let path = Path::new(name);
+        let is_ours = has_image_extension(path) || has_document_extension(path);
+        if content.starts_with("[Image omitted") || (is_text && is_ours) {
+            unwrapped.omitted.push(name.to_owned());
             unwrapped.words.push_str(&format!("@\"{name}\" "));
         } else if !is_text {
             unwrapped.attached.push(name.to_owned());
@@ -165,6 +168,7 @@ mod tests {
             assert_eq!(
                 unwrap(&text),
                 Unwrapped {
+                    omitted: Vec::new(),
                     words: text,
                     attached: Vec::new()
                 }

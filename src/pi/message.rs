@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    config::{Config, Limits},
+    config::Config,
+    document::Opener,
     error::Result,
     picture::{Picture, decode_base64},
     text::matches_any,
@@ -45,8 +46,8 @@ pub enum Origin {
 
 impl Attachment {
     /// Blocks.
-    pub fn to_picture(&self, limits: &Limits) -> Result<Arc<Picture>> {
-        Picture::check(decode_base64(self.data.as_bytes())?.into(), limits)
+    pub fn to_picture(&self, opener: &Opener) -> Result<Arc<Picture>> {
+        Picture::first_of(&opener.check(decode_base64(self.data.as_bytes())?.into())?)
     }
 }
 

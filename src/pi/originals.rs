@@ -23,6 +23,9 @@ struct Kept {
 
 impl Originals {
     pub fn keep(&self, picture: &Arc<Picture>, path: Option<PathBuf>) {
+        if picture.document().bytes().len() > MAX_BYTES {
+            return;
+        }
         let mut all = self.0.lock();
         all.retain(|kept| kept.picture.sha256() != picture.sha256());
         all.push_front(Kept {
@@ -31,7 +34,7 @@ impl Originals {
         });
         let mut total = 0;
         all.retain(|kept| {
-            total += kept.picture.byte_len();
+            total += kept.picture.document().bytes().len();
             total <= MAX_BYTES
         });
     }

@@ -64,11 +64,11 @@ impl Holder {
             path,
             held,
         } = self.reference;
-        let limits = &context.config.limits;
+
         let images: Vec<_> = self
             .images
             .iter()
-            .map(|it| it.to_picture(limits).ok())
+            .map(|it| it.to_picture(&context.opener).ok())
             .collect();
         let path = path.and_then(|path| Finder::new(&context.caller).locate(&path)?.ok());
         let on_disk = path.and_then(|path| context.open(&path).ok());

@@ -6,9 +6,9 @@ use serde::Serialize;
 
 use super::commands::SUBCOMMANDS;
 use crate::{
+    document::{DOCUMENT_EXTENSIONS, PICTURE_EXTENSIONS},
     error::{Failure, Result},
     integrations::{self, Binary, PI_SHIM},
-    picture::EXTENSIONS,
     tools::{self, Definition},
 };
 
@@ -19,6 +19,8 @@ struct Manifest {
     binary: Binary,
     /// A pattern that any text with the name of an image matches.
     image_name: String,
+    /// The same for a PDF, an SVG or a video.
+    document_name: String,
     tools: Vec<Definition>,
     commands: Vec<(&'static str, &'static str)>,
 }
@@ -27,7 +29,8 @@ pub fn install(folder: &Path) -> Result<()> {
     let manifest = Manifest {
         written_by: integrations::OWNER_MARK,
         binary: Binary::current().map_err(|error| Failure::storage(folder, error))?,
-        image_name: format!("\\.({})", EXTENSIONS.join("|")),
+        image_name: format!("\\.({})", PICTURE_EXTENSIONS.join("|")),
+        document_name: format!("\\.({})", DOCUMENT_EXTENSIONS.join("|")),
         tools: tools::definitions().into(),
         commands: SUBCOMMANDS.into(),
     };

@@ -16,7 +16,8 @@ use super::{
     session::Session,
 };
 use crate::{
-    config::{Language, Limits},
+    config::Language,
+    document::{Format, Opener},
     error::{Result, run_blocking},
     picture::{Picture, View, copy},
     reading::{
@@ -29,7 +30,7 @@ use crate::{
 const PI_MAX_EDGE_PX: u32 = 2000;
 /// Pi's limit is 4.5 MiB of base64.
 const PI_MAX_BYTES: usize = 4608 * 1024 / 4 * 3;
-const PI_FORMATS: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const PI_FORMATS: [Format; 4] = [Format::Png, Format::Jpeg, Format::Gif, Format::WebP];
 
 const PASTED_NAMES: &str = "(Images named in the pasted text were not read. If the user asks \
                             about one, use vision_analyze.)";
@@ -178,7 +179,7 @@ impl Seen {
     }
 
     /// Since then Pi may have shrunk or dropped images, and another extension replaced them.
-    pub async fn is(&self, message: &Message, limits: Limits) -> bool {
+    pub async fn is(&self, message: &Message, opener: &Opener) -> bool {
         if message.text != self.text || message.images.len() > self.attachments.len() {
             return false;
         }
@@ -187,15 +188,15 @@ impl Seen {
                 .attachments
                 .iter()
                 .any(|known| known.data == image.data);
-            if !is_unchanged && !self.has_original_of(image.clone(), limits).await {
+            if !is_unchanged && !self.has_original_of(image.clone(), opener.clone()).await {
                 return false;
             }
         }
         true
     }
 
-    async fn has_original_of(&self, image: Attachment, limits: Limits) -> bool {
-        let Ok(smaller) = run_blocking(move || image.to_picture(&limits)).await else {
+    async fn has_original_of(&self, image: Attachment, opener: Opener) -> bool {
+        let Ok(smaller) = run_blocking(move || image.to_picture(&opener)).await else {
             return false;
         };
         for (_, view) in &self.views {
@@ -211,8 +212,8 @@ impl Seen {
 fn suits_pi(picture: &Picture) -> bool {
     let (width, height) = picture.size();
     width.max(height) <= PI_MAX_EDGE_PX
-        && picture.byte_len() < PI_MAX_BYTES
-        && PI_FORMATS.contains(&picture.mime())
+        && picture.document().bytes().len() < PI_MAX_BYTES
+        && PI_FORMATS.contains(&picture.document().format())
 }
 
 fn reference(item: &Item, held_count: usize) -> Option<Reference> {
@@ -249,12 +250,24 @@ fn headline(readings: &[Reading]) -> String {
         };
         listed.push(format!("{} ({state})", report::name_of(reading)));
     }
+    // The pages of one file.
+    listed.dedup();
     let read = readings
         .iter()
         .filter(|reading| reading.outcome.is_ok())
         .count();
+    let has_pages = |it: &Reading| {
+        it.subjects
+            .iter()
+            .any(|subject| subject.page.is_some_and(|page| page.millis.is_none()))
+    };
+    let noun = if readings.iter().all(has_pages) {
+        "page"
+    } else {
+        "image"
+    };
     one_line(
-        &format!("Read {}: {}", count(read, "image"), listed.join(", ")),
+        &format!("Read {}: {}", count(read, noun), listed.join(", ")),
         200,
     )
 }

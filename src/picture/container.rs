@@ -1,20 +1,8 @@
-//! Facts from a file's framing, which decoders do not report.
+//! Cuts the metadata out of a file, and leaves its compressed pixels.
 
-use std::io::Cursor;
-
-use image::{
-    ImageFormat,
-    codecs::{png::PngDecoder, webp::WebPDecoder},
-};
+use image::ImageFormat;
 
 use super::jpeg;
-
-/// What a file is that holds more than one picture.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sequence {
-    Animation,
-    Pages,
-}
 
 /// The same PNG or JPEG without its metadata, if every server can decode it as it is.
 pub(super) fn without_metadata(bytes: &[u8], format: ImageFormat) -> Option<Vec<u8>> {
@@ -48,49 +36,6 @@ fn bare_png(bytes: &[u8]) -> Option<Vec<u8>> {
     }
 }
 
-/// `None` for a single picture. Decodes no pixels.
-pub(super) fn sequence(bytes: &[u8], format: ImageFormat) -> Option<Sequence> {
-    let source = Cursor::new(bytes);
-    let is_animated = match format {
-        ImageFormat::Png => PngDecoder::new(source).ok()?.is_apng().ok()?,
-        ImageFormat::WebP => WebPDecoder::new(source).ok()?.has_animation(),
-        ImageFormat::Gif => has_second_gif_frame(bytes),
-        ImageFormat::Tiff => {
-            return (second_tiff_directory(bytes)? != 0).then_some(Sequence::Pages);
-        }
-        _ => false,
-    };
-    is_animated.then_some(Sequence::Animation)
-}
-
-fn has_second_gif_frame(bytes: &[u8]) -> bool {
-    let mut options = gif::DecodeOptions::new();
-    options.skip_frame_decoding(true);
-    options
-        .read_info(bytes)
-        .is_ok_and(|decoder| decoder.into_iter().nth(1).is_some())
-}
-
-/// The offset that the first directory links to, which is 0 if it is the last.
-fn second_tiff_directory(bytes: &[u8]) -> Option<usize> {
-    const ENTRY_BYTES: usize = 12;
-    let first = tiff_number(bytes, 4, 4)?;
-    let entries = tiff_number(bytes, first, 2)?;
-    tiff_number(bytes, first + 2 + entries * ENTRY_BYTES, 4)
-}
-
-fn tiff_number(bytes: &[u8], at: usize, width: usize) -> Option<usize> {
-    let mut digits = bytes.get(at..)?.get(..width)?.to_vec();
-    if bytes.starts_with(b"II") {
-        digits.reverse();
-    }
-    Some(
-        digits
-            .into_iter()
-            .fold(0, |number, digit| number << 8 | usize::from(digit)),
-    )
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -98,7 +43,7 @@ mod tests {
     #[test]
     fn damaged_framing_never_panics_or_grows() {
         let mut random = fastrand::Rng::with_seed(1);
-        for format in [ImageFormat::Png, ImageFormat::Jpeg, ImageFormat::Tiff] {
+        for format in [ImageFormat::Png, ImageFormat::Jpeg] {
             let mut whole = std::io::Cursor::new(Vec::new());
             image::RgbImage::new(9, 9)
                 .write_to(&mut whole, format)
@@ -110,7 +55,7 @@ mod tests {
                     bytes[at] = random.choice([0, 1, 0xda, 0xd9, 0xff]).unwrap();
                 }
                 bytes.truncate(random.usize(..bytes.len() * 2));
-                sequence(&bytes, format);
+
                 assert!(
                     without_metadata(&bytes, format).is_none_or(|bare| bare.len() <= bytes.len())
                 );

@@ -2,11 +2,12 @@
 
 use std::{
     io::Cursor,
-    panic::{self, UnwindSafe},
+    panic::{self, AssertUnwindSafe},
 };
 
+use bytes::Bytes;
 use image::{
-    DynamicImage, ImageDecoder, ImageError, ImageFormat, ImageReader, ImageResult, RgbImage,
+    DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, RgbImage, RgbaImage,
     metadata::Orientation,
 };
 use rayon::prelude::*;
@@ -18,8 +19,8 @@ use zune_jpeg::{
     },
 };
 
-use super::{Picture, jpeg, profile::ToSrgb, transparency};
-use crate::error::{Code, Failure, Result};
+use super::{Picture, Rect, jpeg, profile::ToSrgb, transparency};
+use crate::{document::Format, error::Result};
 
 pub(super) struct Decoded {
     /// As stored: turning is cheaper after shrinking.
@@ -30,6 +31,26 @@ pub(super) struct Decoded {
 }
 
 impl Decoded {
+    fn of(image: DynamicImage) -> Self {
+        if !image.color().has_alpha() {
+            return Self::opaque(image.into_rgb8());
+        }
+        let image = image.into_rgba8();
+        let had_transparency = transparency::has_any(&image);
+        Self {
+            had_transparency,
+            ..Self::opaque(transparency::flatten(&image, had_transparency))
+        }
+    }
+
+    fn converted(mut self, conversion: Option<ToSrgb>) -> Self {
+        if let Some(conversion) = conversion {
+            conversion.apply(&mut self.pixels);
+            self.is_converted = true;
+        }
+        self
+    }
+
     fn opaque(pixels: RgbImage) -> Self {
         Self {
             pixels,
@@ -39,7 +60,10 @@ impl Decoded {
     }
 }
 
-pub(super) struct Header {
+/// A file of a common format, of which only the header has been read.
+pub(super) struct Encoded {
+    pub bytes: Bytes,
+    pub format: ImageFormat,
     /// As stored.
     pub size: (u32, u32),
     pub orientation: Orientation,
@@ -47,16 +71,21 @@ pub(super) struct Header {
     pub icc_profile: Option<Vec<u8>>,
 }
 
-pub(super) fn read_header(bytes: &[u8], format: ImageFormat) -> Result<Header> {
-    run_decoder(format, || {
-        let mut decoder = decoder(bytes, format)?;
-        Ok(Header {
-            size: decoder.dimensions(),
-            orientation: orientation_in(&mut decoder).unwrap_or(Orientation::NoTransforms),
-            decoded_bytes: decoder.total_bytes(),
-            icc_profile: decoder.icc_profile().unwrap_or(None),
+impl Encoded {
+    /// `blamed` is the format that a failure names.
+    pub fn check(bytes: Bytes, format: ImageFormat, blamed: Format) -> Result<Self> {
+        run_decoder(blamed, || {
+            let mut decoder = decoder(&bytes, format)?;
+            Ok(Self {
+                size: decoder.dimensions(),
+                orientation: orientation_in(&mut decoder).unwrap_or(Orientation::NoTransforms),
+                decoded_bytes: decoder.total_bytes(),
+                icc_profile: decoder.icc_profile().unwrap_or(None),
+                bytes: bytes.clone(),
+                format,
+            })
         })
-    })
+    }
 }
 
 fn orientation_in(decoder: &mut impl ImageDecoder) -> Option<Orientation> {
@@ -73,36 +102,9 @@ fn decoder(bytes: &[u8], format: ImageFormat) -> ImageResult<impl ImageDecoder> 
 }
 
 /// A panic in a decoder is the one kind that a file is to blame for.
-fn run_decoder<T>(
-    format: ImageFormat,
-    decode: impl FnOnce() -> ImageResult<T> + UnwindSafe,
-) -> Result<T> {
-    match panic::catch_unwind(decode) {
-        Ok(outcome) => outcome.map_err(|error| damaged(format, error)),
-        Err(_) => Err(Code::InvalidImage.because("The image could not be decoded")),
-    }
-}
-
-fn damaged(format: ImageFormat, error: ImageError) -> Failure {
-    let name = format!("{format:?}").to_uppercase();
-    match error {
-        ImageError::Limits(_) => {
-            Code::ImageTooLarge.because(format!("The {name} needs too much memory to decode"))
-        }
-        ImageError::Unsupported(error) => Code::UnsupportedFormat.with_fix(
-            format!("This kind of {name} cannot be read: {error}"),
-            "Convert it: `magick FILE out.png`.",
-        ),
-        error => Code::InvalidImage.because(format!("The {name} is damaged: {error}")),
-    }
-}
-
-pub(super) fn turns_sideways(orientation: Orientation) -> bool {
-    use Orientation::{Rotate90, Rotate90FlipH, Rotate270, Rotate270FlipH};
-    matches!(
-        orientation,
-        Rotate90 | Rotate270 | Rotate90FlipH | Rotate270FlipH
-    )
+fn run_decoder<T>(format: Format, decode: impl FnOnce() -> ImageResult<T>) -> Result<T> {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(decode)).map_err(|_| format.crashed())?;
+    outcome.map_err(|error| format.refused(error))
 }
 
 pub(super) fn upright(pixels: RgbImage, orientation: Orientation) -> RgbImage {
@@ -136,61 +138,101 @@ fn turned_clockwise(pixels: &RgbImage) -> RgbImage {
 
 impl Picture {
     pub(super) fn decode(&self) -> Result<Decoded> {
-        Ok(self.in_srgb(self.decode_as_stored()?))
+        Ok(self.decode_as_stored()?.converted(self.to_srgb()))
     }
 
     pub(super) fn to_srgb(&self) -> Option<ToSrgb> {
-        ToSrgb::of(self.icc_profile.as_ref()?)
-    }
-
-    fn in_srgb(&self, mut decoded: Decoded) -> Decoded {
-        if let Some(conversion) = self.to_srgb() {
-            conversion.apply(&mut decoded.pixels);
-            decoded.is_converted = true;
-        }
-        decoded
+        ToSrgb::of(self.encoded.as_ref()?.icc_profile.as_ref()?)
     }
 
     pub(super) fn decode_as_stored(&self) -> Result<Decoded> {
-        if self.format == ImageFormat::Jpeg && !jpeg::is_complete(&self.bytes) {
-            return Err(Code::InvalidImage.because("The JPEG is damaged: its end is missing"));
+        let Some(Encoded { bytes, format, .. }) = &self.encoded else {
+            return self.draw();
+        };
+        if *format == ImageFormat::Jpeg && !jpeg::is_complete(bytes) {
+            return Err(Format::Jpeg.damaged("its end is missing"));
         }
-        let image = run_decoder(self.format, || {
-            DynamicImage::from_decoder(decoder(&self.bytes, self.format)?)
+        let image = run_decoder(self.document.format(), || {
+            DynamicImage::from_decoder(decoder(bytes, *format)?)
         })?;
-        if image.color().has_alpha() {
-            let image = image.into_rgba8();
-            let had_transparency = transparency::has_any(&image);
-            return Ok(Decoded {
-                pixels: transparency::flatten(&image, had_transparency),
-                had_transparency,
-                is_converted: false,
-            });
+        // Many programs leave a BMP's fourth byte at zero, and mean nothing by it.
+        let is_unused = |it: &RgbaImage| it.pixels().all(|pixel| pixel[3] == 0);
+        if *format == ImageFormat::Bmp && image.as_rgba8().is_some_and(is_unused) {
+            return Ok(Decoded::opaque(image.into_rgb8()));
         }
-        Ok(Decoded::opaque(image.into_rgb8()))
+        Ok(Decoded::of(image))
     }
 
-    /// A JPEG may come out at half size, which is quicker, if its long side still has `edge_px`.
-    pub(super) fn decode_for(&self, edge_px: u32) -> Result<Decoded> {
-        let is_large = self.size.0.max(self.size.1) / 2 >= edge_px;
-        if self.format == ImageFormat::Jpeg
-            && is_large
-            && let Ok(Some(pixels)) = run_decoder(self.format, || Ok(half_size_jpeg(&self.bytes)))
-        {
-            return Ok(self.in_srgb(Decoded::opaque(pixels)));
+    fn draw(&self) -> Result<Decoded> {
+        let raster = self
+            .document
+            .render(self.page.map_or(1, |page| page.number))?;
+        if raster.size != self.size {
+            return Err(self
+                .document
+                .format()
+                .damaged("it is not of the size that it states"));
         }
-        self.decode()
+        let mut gaps = self.gaps.lock();
+        gaps.retain(|gap| !raster.gaps.contains(gap));
+        gaps.extend(raster.gaps);
+        drop(gaps);
+
+        let (width, height) = raster.size;
+        let image = if raster.has_alpha {
+            RgbaImage::from_raw(width, height, raster.samples).map(DynamicImage::from)
+        } else {
+            RgbImage::from_raw(width, height, raster.samples).map(DynamicImage::from)
+        };
+        let conversion = raster.icc_profile.as_deref().and_then(ToSrgb::of);
+        Ok(Decoded::of(image.expect("a raster has all its samples")).converted(conversion))
+    }
+
+    /// A JPEG may come out smaller, which is quicker, if its long side still has `edge_px`.
+    pub(super) fn decode_for(&self, edge_px: u32) -> Result<Decoded> {
+        match self.smaller_jpeg(edge_px) {
+            Some(pixels) => Ok(Decoded::opaque(pixels).converted(self.to_srgb())),
+            None => self.decode(),
+        }
+    }
+
+    /// In the file's own colours.
+    pub(super) fn smaller_jpeg(&self, edge_px: u32) -> Option<RgbImage> {
+        let file = &self
+            .encoded
+            .as_ref()
+            .filter(|it| it.format == ImageFormat::Jpeg)?
+            .bytes;
+        let scale = match self.size.0.max(self.size.1) / edge_px {
+            8.. => JpegScale::Eighth,
+            4.. => JpegScale::Quarter,
+            2.. => JpegScale::Half,
+            _ => return None,
+        };
+        run_decoder(Format::Jpeg, || Ok(scaled_jpeg(file, scale))).ok()?
     }
 
     pub(super) fn pixels(&self) -> Result<RgbImage> {
-        Ok(upright(self.decode()?.pixels, self.orientation))
+        Ok(upright(self.decode()?.pixels, self.orientation()))
+    }
+
+    /// `area` is in the upright picture. The pixels stay as they are stored.
+    pub(super) fn cut(&self, stored: RgbImage, area: Option<Rect>) -> RgbImage {
+        match area {
+            Some(area) => area
+                .before(self.orientation(), self.size)
+                .cut_out_of(stored),
+            None => stored,
+        }
     }
 }
 
-fn half_size_jpeg(file: &[u8]) -> Option<RgbImage> {
+fn scaled_jpeg(file: &[u8], scale: JpegScale) -> Option<RgbImage> {
     let options = DecoderOptions::default()
         .set_strict_mode(false)
-        .jpeg_set_scale(Some(JpegScale::Half));
+        .set_max_width(u16::MAX.into())
+        .set_max_height(u16::MAX.into())
+        .jpeg_set_scale(Some(scale));
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
     let bytes = decoder.decode().ok()?;
     let (width, height) = decoder.output_dimensions()?;
@@ -198,26 +240,4 @@ fn half_size_jpeg(file: &[u8]) -> Option<RgbImage> {
         return None;
     }
     RgbImage::from_raw(width as u32, height as u32, bytes)
-}
-
-#[cfg(test)]
-mod tests {
-    use image::{ImageEncoder, codecs::webp::WebPEncoder};
-
-    use super::*;
-    use crate::testing::picture;
-
-    #[test]
-    fn a_webp_is_turned_with_or_without_the_exif_prefix() {
-        let turned: &[u8] = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0\x06\0\0\0\0\0\0\0";
-        for prefix in [&b""[..], b"Exif\0\0"] {
-            let mut file = Vec::new();
-            let mut encoder = WebPEncoder::new_lossless(&mut file);
-            encoder
-                .set_exif_metadata([prefix, turned].concat())
-                .unwrap();
-            RgbImage::new(40, 20).write_with_encoder(encoder).unwrap();
-            assert_eq!(picture(file).size(), (20, 40));
-        }
-    }
 }

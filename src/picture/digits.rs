@@ -5,7 +5,7 @@ use std::{f32::consts::TAU, io::Cursor, sync::Arc};
 use image::{GrayImage, ImageFormat, Luma, imageops};
 
 use super::Picture;
-use crate::config::Limits;
+use crate::{config::Limits, document::Opener};
 
 type Point = (f32, f32);
 
@@ -65,7 +65,11 @@ fn to_picture(canvas: &GrayImage) -> Arc<Picture> {
     canvas
         .write_to(&mut png, ImageFormat::Png)
         .expect("encoding to memory cannot fail");
-    Picture::check(png.into_inner().into(), &Limits::default()).expect("a PNG within the limits")
+    let opener = Opener::new(Limits::default(), &Default::default());
+    let document = opener.check(png.into_inner().into());
+    document
+        .and_then(|it| Picture::first_of(&it))
+        .expect("a PNG within the limits")
 }
 
 /// Pen strokes in a box 54 wide and 96 tall.

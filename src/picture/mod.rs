@@ -1,4 +1,4 @@
-//! From bytes to a checked [`Picture`], and from there to uploads and copies.
+//! From a document to a checked [`Picture`], and from there to uploads and copies.
 
 mod colour;
 mod container;
@@ -7,145 +7,127 @@ mod decode;
 pub mod digits;
 mod encode;
 mod fit;
-mod format;
+
 mod jpeg;
 mod prepare;
 mod profile;
 pub mod regions;
+mod selection;
 mod slices;
 mod transparency;
 mod view;
 mod workers;
 
-use std::{fs, io::Read, path::Path, sync::Arc};
+use std::{fmt, sync::Arc};
 
-use bytes::Bytes;
 pub use colour::luma;
-pub use container::Sequence;
 pub use encode::{Upload, resize};
 pub use fit::Fit;
-pub use format::{EXTENSIONS, has_image_extension};
-use image::{ImageFormat, metadata::Orientation};
+use image::metadata::Orientation;
+use parking_lot::Mutex;
 pub use prepare::{MAX_SLICES, Note, Piece, Prepared};
 pub use regions::{Point, Rect};
+pub use selection::Selection;
 pub use view::{Pixels, View};
 
+use self::decode::Encoded;
 use crate::{
-    config::Limits,
-    error::{Code, Failure, Result},
-    secret::sha256_hex,
+    document::{Document, Format, Gap, Print},
+    error::{Code, Result},
 };
 
-/// Bytes of a supported format, within the limits. Only the header has been read.
+/// One picture, page or frame, within the limits. Its pixels have not been decoded.
 pub struct Picture {
-    bytes: Bytes,
-    sha256: String,
-    format: ImageFormat,
-    orientation: Orientation,
+    document: Arc<Document>,
+    page: Option<Page>,
     /// Width and height once upright.
     size: (u32, u32),
-    decoded_bytes: u64,
-    icc_profile: Option<Vec<u8>>,
-    sequence: Option<Sequence>,
+    /// `None` if the document has to draw it.
+    encoded: Option<Encoded>,
+    print: Option<Print>,
+    /// Some show only when it is drawn.
+    gaps: Mutex<Vec<Gap>>,
+}
+
+/// A picture's place in a file that has several.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Page {
+    /// From 1.
+    pub number: u32,
+    pub count: u32,
+    /// When it appears, if it is a frame.
+    pub millis: Option<u64>,
 }
 
 impl Picture {
-    pub fn check(bytes: Bytes, limits: &Limits) -> Result<Arc<Self>> {
-        check_length(bytes.len() as u64, limits)?;
-        let format = format::identify(&bytes)?;
-        let header = decode::read_header(&bytes, format)?;
-        let (width, height) = header.size;
-        if width == 0 || height == 0 {
-            return Err(Code::InvalidImage.because("The image has no pixels"));
-        }
-        if u64::from(width) * u64::from(height) > limits.max_pixels {
-            let cause = format!(
-                "The image is {width}x{height}, over the limit of {} pixels",
-                limits.max_pixels
-            );
-            return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImagePixels."));
-        }
-        let is_sideways = decode::turns_sideways(header.orientation);
-        Ok(Arc::new(Self {
-            sha256: sha256_hex(&bytes),
-            sequence: container::sequence(&bytes, format),
-            bytes,
-            format,
-            orientation: header.orientation,
-            size: if is_sideways {
-                (height, width)
-            } else {
-                (width, height)
-            },
-            decoded_bytes: header.decoded_bytes,
-            icc_profile: header.icc_profile,
-        }))
+    pub fn document(&self) -> &Arc<Document> {
+        &self.document
     }
 
-    pub fn open(path: &Path, limits: &Limits) -> Result<Arc<Self>> {
-        let unreadable =
-            |error| Code::FileNotFound.because(format!("Cannot read {}: {error}", path.display()));
-        // Before opening: opening a FIFO would wait for ever.
-        let metadata = fs::metadata(path).map_err(unreadable)?;
-        if !metadata.is_file() {
-            return Err(
-                Code::FileNotFound.because(format!("{} is not a regular file", path.display()))
-            );
-        }
-        check_length(metadata.len(), limits)?;
-        Self::read(
-            fs::File::open(path).map_err(unreadable)?,
-            metadata.len() as usize,
-            limits,
-        )
-    }
-
-    /// Reads no further than the byte limit, whatever `expected_len` says.
-    pub fn read(source: impl Read, expected_len: usize, limits: &Limits) -> Result<Arc<Self>> {
-        let mut bytes = Vec::with_capacity(expected_len);
-        let unreadable =
-            |error| Code::FileNotFound.because(format!("Cannot read the image: {error}"));
-        source
-            .take(limits.max_bytes + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)?;
-        Self::check(bytes.into(), limits)
-    }
-
+    /// Of the whole file.
     pub fn sha256(&self) -> &str {
-        &self.sha256
+        self.document.sha256()
+    }
+
+    /// `None` for a file with only one.
+    pub fn page(&self) -> Option<Page> {
+        self.page
     }
 
     pub fn size(&self) -> (u32, u32) {
         self.size
     }
 
-    pub fn byte_len(&self) -> usize {
-        self.bytes.len()
+    /// A PDF page's own text.
+    pub fn print(&self) -> Option<&Print> {
+        self.print.as_ref()
     }
 
-    pub fn mime(&self) -> &'static str {
-        self.format.to_mime_type()
+    /// What its pixels are known by now not to show.
+    pub fn gaps(&self) -> Vec<Note> {
+        self.gaps.lock().iter().copied().map(Note::Gap).collect()
     }
 
     /// Whether its compression has changed pixels.
     pub fn is_lossy(&self) -> bool {
-        match self.format {
-            ImageFormat::Jpeg => true,
-            ImageFormat::WebP => memchr::memmem::find(&self.bytes, b"VP8L").is_none(),
-            _ => false,
+        match self.document.format() {
+            Format::WebP => memchr::memmem::find(self.document.bytes(), b"VP8L").is_none(),
+            Format::Video(_) => true,
+            format => format.is_for_photos(),
         }
     }
 
-    /// Set if the file has more frames or pages than the first, which is the one that is read.
-    pub fn sequence(&self) -> Option<Sequence> {
-        self.sequence
+    /// What still has to be done to its decoded pixels.
+    fn orientation(&self) -> Orientation {
+        self.encoded
+            .as_ref()
+            .map_or(Orientation::NoTransforms, |it| it.orientation)
     }
 
     /// The decoder's output, and as much again for a converted or turned copy.
     fn memory_needed(&self) -> u64 {
-        let (width, height) = self.size;
-        self.decoded_bytes + u64::from(width) * u64::from(height) * 4
+        let rgba_bytes = Rect::whole(self.size).size() * 4;
+        self.encoded
+            .as_ref()
+            .map_or(rgba_bytes, |it| it.decoded_bytes)
+            + rgba_bytes
+    }
+}
+
+impl Page {
+    pub fn time(&self) -> Option<String> {
+        self.millis
+            .map(|millis| format!("{} s", millis as f64 / 1000.0))
+    }
+}
+
+impl fmt::Display for Page {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = format!("{}/{}", self.number, self.count);
+        f.write_str(&match self.time() {
+            Some(time) => format!("frame {place} at {time}"),
+            None => format!("page {place}"),
+        })
     }
 }
 
@@ -156,12 +138,4 @@ pub fn decode_base64(text: &[u8]) -> Result<Vec<u8>> {
         .and_then(|url| url.splitn(2, |&byte| byte == b',').nth(1));
     base64_simd::forgiving_decode_to_vec(in_url.unwrap_or(text))
         .map_err(|_| Code::InvalidImage.because("The image data is not base64"))
-}
-
-fn check_length(length: u64, limits: &Limits) -> Result<(), Failure> {
-    if length > limits.max_bytes {
-        let cause = format!("The image is over the limit of {} bytes", limits.max_bytes);
-        return Err(Code::ImageTooLarge.with_fix(cause, "Shrink it, or raise maxImageBytes."));
-    }
-    Ok(())
 }

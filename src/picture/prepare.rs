@@ -6,12 +6,15 @@ use image::{RgbImage, metadata::Orientation};
 use rayon::prelude::*;
 
 use super::{
-    Fit, Picture, Rect, Sequence, Upload, container,
+    Fit, Picture, Rect, Upload, container,
     decode::{Decoded, upright},
     encode::{SMALL_BYTES, acceptable_size, shrink_to},
     slices,
 };
-use crate::error::Result;
+use crate::{
+    document::{Gap, Pages, Print},
+    error::Result,
+};
 
 /// For one picture, or for all that are compared. Azure takes no more in one request.
 pub const MAX_SLICES: usize = 10;
@@ -21,6 +24,8 @@ pub struct Prepared {
     /// The whole picture, or its slices in order.
     pub pieces: Vec<Piece>,
     pub notes: Vec<Note>,
+    /// It is a page whose text need not be transcribed.
+    pub has_own_text: bool,
 }
 
 #[derive(Debug)]
@@ -39,7 +44,12 @@ impl Piece {
 /// What a reader must know about what was and was not looked at.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Note {
-    FirstOf(Sequence),
+    Picked {
+        read: usize,
+        from: usize,
+    },
+    Unseen(Pages),
+    Gap(Gap),
     /// The size at which it was sent.
     Shrunk((u32, u32)),
     Sliced(usize),
@@ -49,13 +59,16 @@ pub enum Note {
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::FirstOf(Sequence::Animation) => write!(
+            Self::Picked { read, from } => write!(
                 f,
-                "This is an animation; only frame 1 (the first frame) was read."
+                "Only those that differ most were read, {read} of {from}. For others, give numbers \
+                 or a range in pages (--pages)."
             ),
-            Self::FirstOf(Sequence::Pages) => {
-                write!(f, "The file has several pages; only page 1 was read.")
-            }
+            Self::Unseen(pages) => write!(
+                f,
+                "Not read: {pages}. To read on, give these numbers in pages (--pages)."
+            ),
+            Self::Gap(gap) => gap.fmt(f),
             Self::Shrunk((width, height)) => write!(f, "Seen at {width}x{height}."),
             Self::Sliced(slices) => write!(f, "Read in {slices} overlapping slices."),
             Self::LeftOut(rest) => write!(
@@ -93,26 +106,26 @@ impl Recipe {
 }
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
-    let mut prepared = match untouched(picture, &decoded, recipe) {
+    let prepared = match untouched(picture, &decoded, recipe) {
         Some(upload) => whole(upload, recipe.area(picture)),
         None => encode(picture, decoded.pixels, recipe),
     };
-    let first_of = picture.sequence.map(Note::FirstOf);
-    prepared.notes.splice(0..0, first_of);
-    prepared
+    Prepared {
+        has_own_text: recipe.crop.is_none() && picture.print().is_some_and(Print::is_most_text),
+        ..prepared
+    }
 }
 
-fn encode(picture: &Picture, mut pixels: RgbImage, recipe: &Recipe) -> Prepared {
+fn encode(picture: &Picture, stored: RgbImage, recipe: &Recipe) -> Prepared {
+    let mut pixels = picture.cut(stored, recipe.crop);
     let may_slice = recipe.may_slice(picture);
     // Otherwise it is turned after it is shrunk, which is quicker.
-    let mut orientation = picture.orientation;
-    if may_slice || recipe.crop.is_some() {
+    let mut orientation = picture.orientation();
+    if may_slice {
         pixels = upright(pixels, orientation);
         orientation = Orientation::NoTransforms;
     }
-    if let Some(crop) = recipe.crop {
-        pixels = crop.cut_from(&pixels);
-    }
+
     if may_slice && !slices::is_panorama(&pixels) {
         return sliced(&pixels, recipe);
     }
@@ -123,9 +136,10 @@ fn encode(picture: &Picture, mut pixels: RgbImage, recipe: &Recipe) -> Prepared 
 /// The file's own compressed pixels, where re-encoding could only make them worse.
 fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Upload> {
     let size = picture.size;
+    let encoded = picture.encoded.as_ref()?;
     let is_fine = recipe.crop.is_none()
-        && picture.bytes.len() <= SMALL_BYTES.min(recipe.fit.bytes as usize)
-        && picture.orientation == Orientation::NoTransforms
+        && encoded.bytes.len() <= SMALL_BYTES.min(recipe.fit.bytes as usize)
+        && encoded.orientation == Orientation::NoTransforms
         && !decoded.had_transparency
         && !decoded.is_converted
         && recipe.fit.size_for(size) == size
@@ -134,8 +148,8 @@ fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Up
         return None;
     }
     Some(Upload {
-        mime: picture.mime(),
-        bytes: container::without_metadata(&picture.bytes, picture.format)?,
+        mime: encoded.format.to_mime_type(),
+        bytes: container::without_metadata(&encoded.bytes, encoded.format)?,
         size,
     })
 }
@@ -146,6 +160,7 @@ fn whole(upload: Upload, area: Rect) -> Prepared {
     Prepared {
         pieces: vec![piece],
         notes: Vec::from_iter(shrunk),
+        has_own_text: false,
     }
 }
 
@@ -172,5 +187,6 @@ fn sliced(pixels: &RgbImage, recipe: &Recipe) -> Prepared {
     Prepared {
         pieces: pieces.collect(),
         notes,
+        has_own_text: false,
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use image::RgbImage;
+use image::{RgbImage, metadata::Orientation};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
@@ -171,6 +171,51 @@ impl Rect {
         RgbImage::from_raw(self.width, self.height, rows.concat())
             .expect("the area lies inside the picture")
     }
+
+    /// The same as `cut_from`, in the memory of the whole.
+    pub(super) fn cut_out_of(&self, whole: RgbImage) -> RgbImage {
+        let stride = whole.width() as usize * 3;
+        let length = self.width as usize * 3;
+        let mut samples = whole.into_raw();
+        for row in 0..self.height as usize {
+            let start = (self.y as usize + row) * stride + self.x as usize * 3;
+            samples.copy_within(start..start + length, row * length);
+        }
+        samples.truncate(length * self.height as usize);
+        samples.shrink_to_fit();
+        RgbImage::from_raw(self.width, self.height, samples).expect("it has all its rows")
+    }
+
+    /// Where this part of an upright picture of `size` was, before `orientation` was applied.
+    pub fn before(self, orientation: Orientation, size: (u32, u32)) -> Self {
+        use Orientation::*;
+        let Self {
+            mut x,
+            mut y,
+            width,
+            height,
+        } = self;
+        if matches!(
+            orientation,
+            FlipHorizontal | Rotate180 | Rotate90 | Rotate270FlipH
+        ) {
+            x = size.0.saturating_sub(self.right());
+        }
+        if matches!(
+            orientation,
+            FlipVertical | Rotate180 | Rotate270 | Rotate270FlipH
+        ) {
+            y = size.1.saturating_sub(self.bottom());
+        }
+        let (x, y) = upright_size((x, y), orientation);
+        let (width, height) = upright_size((width, height), orientation);
+        Self {
+            x,
+            y,
+            width,
+            height,
+        }
+    }
 }
 
 impl From<Rect> for [u32; 4] {
@@ -244,6 +289,8 @@ impl FromStr for Point {
         }
     }
 }
+
+use crate::document::upright_size;
 
 /// Visits each group of touching `true` cells, in reading order, with the cells' indices.
 pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(Rect, &[usize])) {

@@ -9,10 +9,14 @@ use super::{
     Fit, MAX_SLICES, Picture, Prepared, Rect,
     copy::Signature,
     decode::upright,
+    encode::shrink_to,
     prepare::{Recipe, prepare},
     workers::with_memory,
 };
 use crate::error::{Code, Result};
+
+/// Of a larger photo, OCR and comparisons get a smaller copy.
+const MAX_PHOTO_PIXELS: u64 = 40_000_000;
 
 #[derive(Clone)]
 pub struct View {
@@ -90,11 +94,12 @@ impl View {
     pub async fn prepared(&self) -> Result<Arc<Prepared>> {
         let picture = self.picture.clone();
         let recipe = self.recipe();
-        let preparing = with_memory(picture.memory_needed(), move || {
+        let preparing = move || {
             let decoded = recipe.decode(&picture)?;
             Ok(Arc::new(prepare(&picture, decoded, &recipe)))
-        });
-        self.prepared.get_or_init(|| preparing).await.clone()
+        };
+        let preparing = async || with_memory(&[&self.picture], preparing).await;
+        self.prepared.get_or_init(preparing).await.clone()
     }
 
     /// The whole picture as one upload within `max_edge`. Reuses the preparation if it is that.
@@ -113,7 +118,7 @@ impl View {
     /// Prepares the uploads too, to decode only once.
     pub async fn signature(&self) -> Result<Signature> {
         let view = self.clone();
-        with_memory(self.picture.memory_needed(), move || {
+        with_memory(&[&self.picture], move || {
             let recipe = view.recipe();
             let decoded = recipe.decode(&view.picture)?;
             let signature = Signature::of(&view.picture, &decoded.pixels);
@@ -133,17 +138,38 @@ impl View {
     }
 
     pub async fn pixels(&self) -> Result<Pixels> {
-        let view = self.clone();
-        with_memory(self.picture.memory_needed(), move || {
-            let decoded = view.picture.decode()?;
-            let whole = upright(decoded.pixels, view.picture.orientation);
+        let Self { picture, crop, .. } = self.clone();
+        with_memory(&[&self.picture], move || {
+            let decoded = picture.decode()?;
             Ok(Pixels {
-                rgb: match view.crop {
-                    Some(crop) => crop.cut_from(&whole),
-                    None => whole,
-                },
+                rgb: upright(picture.cut(decoded.pixels, crop), picture.orientation()),
                 had_transparency: decoded.had_transparency,
             })
+        })
+        .await
+    }
+
+    /// Set for a photo with too many pixels to work on. Each side is halved once or more.
+    pub fn reduced_size(&self) -> Option<(u32, u32)> {
+        let area = self.area();
+        let excess = area.size().div_ceil(MAX_PHOTO_PIXELS) as f64;
+        let divisor = (excess.sqrt().ceil() as u32).next_power_of_two();
+        let is_reduced = divisor > 1 && self.picture.document.format().is_for_photos();
+        is_reduced.then(|| (area.width.div_ceil(divisor), area.height.div_ceil(divisor)))
+    }
+
+    /// Upright, with a long side of `edge_px`.
+    pub async fn reduced_pixels(&self, edge_px: u32) -> Result<RgbImage> {
+        let Self { picture, crop, .. } = self.clone();
+        with_memory(&[&self.picture], move || {
+            let stored = match crop {
+                Some(_) => picture.cut(picture.decode()?.pixels, crop),
+                None => picture.decode_for(edge_px - 1)?.pixels,
+            };
+            Ok(upright(
+                shrink_to(stored, Fit::edge(edge_px)),
+                picture.orientation(),
+            ))
         })
         .await
     }

@@ -2,12 +2,18 @@
 
 use std::{sync::LazyLock, thread};
 
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::timeout};
 
-use crate::error::{Result, run_blocking};
+use super::Picture;
+use crate::{
+    document::TIME_LIMIT,
+    error::{Result, run_blocking},
+};
 
 const BUDGET_MB: u32 = 400;
 static BUDGET: Semaphore = Semaphore::const_new(BUDGET_MB as usize);
+/// Pictures that another process draws have their own, so that a slow one holds up no screenshot.
+static BUDGET_FOR_DRAWN: Semaphore = Semaphore::const_new(BUDGET_MB as usize);
 
 /// Every job takes at least this share, so no more run at once than there are cores.
 static LEAST_MB: LazyLock<u32> = LazyLock::new(|| {
@@ -15,20 +21,30 @@ static LEAST_MB: LazyLock<u32> = LazyLock::new(|| {
     BUDGET_MB / cores.min(16) as u32
 });
 
-/// For work of a second or so. Anything longer would hold up every other picture.
+/// For work of a second or so on these pictures. Anything longer would hold up the others.
 pub(super) async fn with_memory<T: Send + 'static>(
-    bytes: u64,
+    pictures: &[&Picture],
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let megabytes = (bytes >> 20).clamp(u64::from(*LEAST_MB), u64::from(BUDGET_MB)) as u32;
-    let permit = BUDGET
+    let bytes: u64 = pictures.iter().map(|it| it.memory_needed()).sum();
+    let (budget, least_mb) = if pictures.iter().all(|it| it.encoded.is_some()) {
+        (&BUDGET, *LEAST_MB)
+    } else {
+        (&BUDGET_FOR_DRAWN, *LEAST_MB / 2)
+    };
+    let megabytes = (bytes >> 20).clamp(least_mb.into(), BUDGET_MB.into()) as u32;
+    let permit = budget
         .acquire_many(megabytes)
         .await
         .expect("the budget is never closed");
-    // The permit travels with the work, which goes on even if its caller is cancelled.
-    run_blocking(move || {
+    let too_slow = pictures[0].document.format().too_slow();
+    // The permit travels with the work, which goes on even if its caller is cancelled. A thread
+    // cannot be ended, but one that spins gives up its share.
+    let working = tokio::spawn(async move {
         let _permit = permit;
-        work()
-    })
-    .await
+        timeout(TIME_LIMIT * 2, run_blocking(work))
+            .await
+            .unwrap_or(Err(too_slow))
+    });
+    working.await?
 }

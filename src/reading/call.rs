@@ -4,7 +4,7 @@ use super::{
     cache::Query,
     chain::Backend,
     context::Context,
-    local,
+    local, print,
     result::{Answer, Completeness, Note},
 };
 use crate::{
@@ -14,6 +14,7 @@ use crate::{
     vision::{CutOff, RemoteModel, Summary, Usage},
 };
 
+const EMPTY_PAGE: &str = "(This page is empty.)";
 const NO_TEXT: &str = "(OCR found no text in this image.)";
 
 pub(super) async fn ask(
@@ -22,14 +23,29 @@ pub(super) async fn ask(
     views: &[View],
     usage: &mut Usage,
 ) -> Result<Answer> {
-    match &query.model.backend {
-        Backend::Unusable(failure) => Err(failure.clone()),
-        Backend::Remote(remote) => ask_remotely(context, remote, query, views, usage).await,
+    let mut answer = match &query.model.backend {
+        Backend::Unusable(failure) => return Err(failure.clone()),
+        Backend::Remote(remote) => ask_remotely(context, remote, query, views, usage).await?,
+        Backend::OwnText => own_text(query, &views[0]),
         Backend::Ocr => {
             let answer = read_locally(context, views).await?;
             usage.calls += 1;
-            Ok(answer)
+            answer
         }
+    };
+    let gaps = views.iter().flat_map(|view| view.picture().gaps());
+    answer.notes.extend(gaps.map(Note::Picture));
+    Ok(answer)
+}
+
+fn own_text(query: &Query, view: &View) -> Answer {
+    Answer {
+        text: print::text_of(view).unwrap_or_else(|| EMPTY_PAGE.into()),
+        model: query.model.label().into(),
+        summary: Summary::default(),
+        notes: vec![Note::OwnText],
+        completeness: Completeness::Whole,
+        transcripts: Vec::from_iter(print::transcript_of(view)),
     }
 }
 
@@ -49,8 +65,19 @@ async fn ask_remotely(
             max_tokens: query.model.max_tokens,
         },
     };
+    let own_text = match views {
+        [view] => print::text_of(view),
+        _ => None,
+    };
+    let text = match own_text {
+        Some(own) => format!(
+            "The page's own text:\n{own}\n\nWhat the page shows:\n{}",
+            response.text
+        ),
+        None => response.text,
+    };
     Ok(Answer {
-        text: response.text,
+        text,
         model: query.model.label().into(),
         summary: response.summary,
         notes: response.remarks.into_iter().map(Note::from).collect(),
@@ -83,7 +110,7 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
     }
     for (number, view) in (1..).zip(views) {
         let transcript = local::survey(context, view, None).await?.transcript.clone();
-        let mut text = transcript.to_text();
+        let mut text = print::with_comments(transcript.to_text(), view);
         if text.is_empty() && transcript.stopped_at_y.is_none() {
             text = NO_TEXT.into();
         }
@@ -96,8 +123,10 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
             answer.notes.push(Note::OcrStopped { at_y });
             answer.completeness = Completeness::Interrupted;
         }
-        let first_of = view.picture().sequence().map(picture::Note::FirstOf);
-        answer.notes.extend(first_of.map(Note::Picture));
+        answer.notes.extend(
+            view.reduced_size()
+                .map(|size| Note::Picture(picture::Note::Shrunk(size))),
+        );
         answer.transcripts.push(transcript);
     }
     if answer.transcripts.iter().any(|it| !it.unread().is_empty()) {

@@ -13,6 +13,8 @@ use crate::{
 
 /// OCR reads one picture while the next is opened.
 const OCR_CONCURRENCY: usize = 1;
+/// In the place of a model's name, for the text that a PDF holds.
+const OWN_TEXT: &str = "local/pdf";
 
 #[derive(Clone)]
 pub struct Chain {
@@ -44,6 +46,7 @@ pub struct Profile {
 
 pub(super) enum Backend {
     Ocr,
+    OwnText,
     Remote(Box<RemoteModel>),
     /// One bad entry leaves the others usable.
     Unusable(Failure),
@@ -159,7 +162,7 @@ impl Model {
             extra_body: choice.extra_body.clone(),
         };
         let fingerprint = match &backend {
-            Backend::Ocr => choice.fingerprint(""),
+            Backend::Ocr | Backend::OwnText => choice.fingerprint(""),
             Backend::Remote(remote) => remote.fingerprint.clone(),
             Backend::Unusable(failure) => choice.fingerprint(&failure.message),
         };
@@ -172,15 +175,23 @@ impl Model {
     }
 
     pub(super) fn ocr() -> Self {
+        Self::local(LOCAL_OCR, Backend::Ocr)
+    }
+
+    pub(super) fn own_text() -> Self {
+        Self::local(OWN_TEXT, Backend::OwnText)
+    }
+
+    fn local(label: &str, backend: Backend) -> Self {
         let profile = Profile {
-            label: LOCAL_OCR.into(),
+            label: label.into(),
             ..Profile::default()
         };
         Self {
             profile,
             max_tokens: 0,
-            fingerprint: LOCAL_OCR.into(),
-            backend: Backend::Ocr,
+            fingerprint: label.into(),
+            backend,
         }
     }
 
@@ -192,17 +203,22 @@ impl Model {
         matches!(self.backend, Backend::Ocr)
     }
 
+    /// It reads on this machine, and gives the same whatever is asked.
+    pub fn is_local(&self) -> bool {
+        matches!(self.backend, Backend::Ocr | Backend::OwnText)
+    }
+
     pub fn host_id(&self) -> Option<&str> {
         match &self.backend {
             Backend::Remote(remote) => remote.host_id(),
-            Backend::Ocr | Backend::Unusable(_) => None,
+            _ => None,
         }
     }
 
     /// Its name, where it is and how we log in. Holds no secret.
     pub fn describe(&self) -> String {
         let detail = match &self.backend {
-            Backend::Ocr => "on this machine, text only".into(),
+            Backend::Ocr | Backend::OwnText => "on this machine, text only".into(),
             Backend::Unusable(failure) => failure.to_string(),
             Backend::Remote(remote) => match remote.has_credentials() {
                 Some(true) => format!("{}, key set", remote.address()),

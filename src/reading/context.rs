@@ -10,6 +10,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{chain::Chain, engine::Engine, names::Finder, tally::Meter};
 use crate::{
     config::{Caller, Config},
+    document::{Budget, Document, Opener},
     error::{Code, Failure, Result, run_blocking},
     events::Reporter,
     net::Network,
@@ -23,6 +24,7 @@ pub struct Context {
     pub config: Config,
     pub caller: Caller,
     pub progress: Reporter,
+    pub opener: Opener,
     pub(super) meter: Arc<Meter>,
     pub(super) network: Network,
     /// OCR uses every core, so a request gives it one picture at a time.
@@ -35,6 +37,7 @@ impl Context {
     pub fn new(engine: Arc<Engine>, config: Config, caller: Caller, progress: Reporter) -> Self {
         Self {
             network: Network::of(&caller),
+            opener: Opener::new(config.limits, &caller.env),
             engine,
             config,
             caller,
@@ -86,10 +89,20 @@ impl Context {
         )))
     }
 
-    /// Reads a picture from a path that the settings allow. Blocks.
-    pub fn open(&self, path: &Path) -> Result<Arc<Picture>> {
+    /// How much of a document is read unless the user names its pages.
+    pub fn budget(&self) -> Budget {
+        Budget::with_pictures(self.config.max_images_per_turn)
+    }
+
+    /// Reads a file from a path that the settings allow. Blocks.
+    pub fn open_document(&self, path: &Path) -> Result<Arc<Document>> {
         self.permit(path)?;
-        Picture::open(path, &self.config.limits)
+        self.opener.open(path)
+    }
+
+    /// The same for its only picture, or its first page.
+    pub fn open(&self, path: &Path) -> Result<Arc<Picture>> {
+        Picture::first_of(&self.open_document(path)?)
     }
 
     /// The picture in the file that a typed name means, and that file.

@@ -39,10 +39,10 @@ impl Key {
             "model": model.profile.label,
             "others": others,
             "crops": subjects.iter().map(|it| it.crop).collect::<Vec<_>>(),
-            "pages": subjects.iter().map(|it| it.page).collect::<Vec<_>>(),
+            "pages": subjects.iter().map(Subject::page_number).collect::<Vec<_>>(),
         });
         // OCR reads the same text from the full pixels, whatever is asked.
-        if model.is_ocr() {
+        if model.is_local() {
             fields["ocr"] = ocr::VERSION.into();
         } else {
             fields["request"] = request_fields(question, model, chain);
@@ -86,6 +86,7 @@ mod tests {
             size: (9, 9),
             crop,
             page: None,
+            is_only_text: false,
             paths: Vec::new(),
         }
     }
@@ -143,7 +144,11 @@ mod tests {
             assert_ne!(key(other, "Why?", &whole).await, usual);
         }
         let second_page = Subject {
-            page: Some(2),
+            page: Some(crate::picture::Page {
+                number: 2,
+                count: 3,
+                millis: None,
+            }),
             ..subject("aa", None)
         };
         let pair = vec![subject("aa", None), subject("bb", None)];

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use image::RgbImage;
 
-use super::{context::Context, surveys::Survey};
+use super::{context::Context, print, surveys::Survey};
 use crate::{
     error::{Result, run_blocking},
     measure::{
@@ -32,14 +32,20 @@ pub async fn survey(
     if let Some(survey) = recent_survey(context, view) {
         return Ok(survey);
     }
+    if let Some(size) = view.reduced_size() {
+        return survey_from_afar(context, view, size, known).await;
+    }
     let canvas = Canvas::of(view).await?;
     let mut transcript = match known {
         Some(transcript) => transcript,
-        None => transcribe(context, canvas.pixels.clone(), canvas.area).await?,
+        None => all_text(context, view, &canvas).await?,
     };
+    let is_page = view.picture().print().is_some();
     let surveying = run_blocking(move || {
         let layout = Layout::of(&canvas, &transcript);
-        glance::annotate(&mut transcript, &layout);
+        if !is_page {
+            glance::annotate(&mut transcript, &layout);
+        }
         Ok(Arc::new(Survey { transcript, layout }))
     });
     let survey = surveying.await?;
@@ -47,6 +53,48 @@ pub async fn survey(
         context.engine.surveys.put(view, survey.clone());
     }
     Ok(survey)
+}
+
+/// Only the text, of a photo that is too large to measure.
+async fn survey_from_afar(
+    context: &Context,
+    view: &View,
+    size: (u32, u32),
+    known: Option<Transcript>,
+) -> Result<Arc<Survey>> {
+    let area = view.area();
+    let transcript = match known {
+        Some(transcript) => transcript,
+        None => {
+            let pixels = view.reduced_pixels(size.0.max(size.1)).await?;
+            let reduced = pixels.dimensions();
+            let mut read = transcribe(context, pixels.into(), Rect::whole(reduced)).await?;
+            let in_original = |found: Rect| {
+                found
+                    .rescaled(reduced, (area.width, area.height))
+                    .in_whole_of(Some(area))
+            };
+            read.map_areas(in_original);
+            read.stopped_at_y = read.stopped_at_y.map(|y| in_original(Rect::pixel(0, y)).y);
+            read
+        }
+    };
+    Ok(Arc::new(Survey {
+        transcript,
+        layout: Layout::empty(area),
+    }))
+}
+
+/// A page's own words are exact, so OCR only adds to them.
+async fn all_text(context: &Context, view: &View, canvas: &Canvas) -> Result<Transcript> {
+    let reading = transcribe(context, canvas.pixels.clone(), canvas.area);
+    let Some(mut own) = print::transcript_of(view) else {
+        return reading.await;
+    };
+    if view.picture().print().is_some_and(|print| !print.is_all) {
+        own.add_missing(reading.await?);
+    }
+    Ok(own)
 }
 
 async fn transcribe(context: &Context, pixels: Arc<RgbImage>, area: Rect) -> Result<Transcript> {
@@ -63,9 +111,10 @@ async fn transcribe(context: &Context, pixels: Arc<RgbImage>, area: Rect) -> Res
         .await
 }
 
-/// `None` if their widths differ: then hardly a pixel is where it was.
+/// `None` if their widths differ, since then hardly a pixel is where it was, or if they are huge.
 pub(super) async fn difference(before: &View, after: &View) -> Result<Option<Difference>> {
-    if before.picture().size().0 != after.picture().size().0 {
+    let is_huge = [before, after].iter().any(|it| it.reduced_size().is_some());
+    if is_huge || before.picture().size().0 != after.picture().size().0 {
         return Ok(None);
     }
     let (before, after) = tokio::try_join!(Canvas::of(before), Canvas::of(after))?;
@@ -148,7 +197,9 @@ pub async fn changes_in_message(context: &Context, views: &[Option<View>]) -> Ve
     let mut all = vec![None; views.len()];
     if views.len() <= MAX_VERSIONS {
         for (place, pair) in views.windows(2).enumerate() {
-            if let [Some(before), Some(after)] = pair {
+            if let [Some(before), Some(after)] = pair
+                && before.picture().page().or(after.picture().page()).is_none()
+            {
                 all[place + 1] = changes_if_same_screen(context, before, after).await;
             }
         }

@@ -14,6 +14,7 @@ mod key;
 pub mod local;
 pub mod names;
 pub mod pasted;
+mod print;
 mod reader;
 pub mod report;
 mod request;

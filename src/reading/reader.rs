@@ -1,9 +1,12 @@
 //! The one scheduler: how many pictures are open, prepared and asked about at once.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
+};
 
 use futures_util::{Stream, StreamExt, future::try_join_all, stream};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::{
@@ -18,9 +21,10 @@ use super::{
 };
 use crate::{
     config::LOCAL_OCR,
+    document::Budget,
     error::{Failure, Result},
     events::Activity,
-    picture::View,
+    picture::{self, View},
     vision::{Question, Usage},
 };
 
@@ -33,6 +37,16 @@ pub struct Reader {
     request: ReadRequest,
     cancel: CancellationToken,
     open_files: Arc<Semaphore>,
+    budget: Budget,
+}
+
+/// What a model is shown at once.
+struct Look {
+    inputs: Vec<Input>,
+    views: Vec<View>,
+    /// On a document's last page: what is not read of it.
+    left_out: Vec<picture::Note>,
+    _room: Arc<OwnedSemaphorePermit>,
 }
 
 impl Reader {
@@ -56,6 +70,7 @@ impl Reader {
         Self {
             request,
             cancel: CancellationToken::new(),
+            budget: context.budget(),
             open_files: Semaphore::new(OPEN_FILES_KB as usize).into(),
         }
     }
@@ -65,34 +80,50 @@ impl Reader {
         self
     }
 
+    pub fn with_budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
+
     /// After `cancel`, each task that is left still gives a reading, which says that it was.
     pub fn cancelled_by(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
     }
 
-    /// One reading for each task, as they finish. Nothing starts until the stream is polled, and
-    /// dropping it ends every call that nobody else waits for.
+    /// One reading for each task, or for each of its pages, as they finish. Nothing starts until the
+    /// stream is polled, and dropping it ends every call that nobody else waits for.
     pub fn read(&self, tasks: Vec<Task>) -> impl Stream<Item = Reading> + Send + use<> {
-        let total = tasks.len() as u64;
+        let total = Arc::new(AtomicU64::new(tasks.len() as u64));
         let context = self.request.context.clone();
-        context.progress.report(Activity::Reading, 0, total);
-        // More than the model takes, so that the next ones are prepared while these are answered.
-        let concurrency = self.request.chain.concurrency();
-        let window = concurrency + concurrency.div_ceil(2);
+        context
+            .progress
+            .report(Activity::Reading, 0, tasks.len() as u64);
         let reader = Arc::new(self.clone());
+        let growing = total.clone();
         let running = stream::iter(tasks)
             .enumerate()
-            .map(move |(position, task)| reader.clone().spawn(position, task));
+            .map(move |(position, task)| {
+                reader
+                    .clone()
+                    .read_task(position, task, growing.clone())
+                    .boxed()
+            });
         running
-            .buffer_unordered(window)
+            .flatten_unordered(self.window())
             .enumerate()
             .map(move |(finished, reading)| {
                 context.meter.count(&reading);
+                let total = total.load(Ordering::Relaxed);
                 context
                     .progress
                     .report(Activity::Reading, finished as u64 + 1, total);
                 reading
             })
+    }
+
+    /// More than the model takes, so that the next ones are prepared while these are answered.
+    fn window(&self) -> usize {
+        let concurrency = self.request.chain.concurrency();
+        concurrency + concurrency.div_ceil(2)
     }
 
     /// The readings in the order of their tasks.
@@ -107,6 +138,7 @@ impl Reader {
     pub async fn read_message(self, tasks: Vec<Task>, views: Vec<Option<View>>) -> Vec<Reading> {
         let context = self.request.context.clone();
         let cancel = self.cancel.clone();
+        let earlier = views.len().saturating_sub(tasks.len());
         let comparing = cancel.run_until_cancelled(local::changes_in_message(&context, &views));
         // After OCR, its transcripts serve the comparison too. A vision model leaves time for it.
         let (mut readings, changes) = if self.request.chain.main().is_ocr() {
@@ -114,12 +146,10 @@ impl Reader {
         } else {
             tokio::join!(self.read_in_order(tasks), comparing)
         };
-        for (reading, changes) in readings
-            .iter_mut()
-            .rev()
-            .zip(changes.into_iter().flatten().rev())
-        {
-            reading.changes = changes;
+        for reading in &mut readings {
+            reading.changes = changes
+                .as_ref()
+                .and_then(|all| all.get(earlier + reading.position)?.clone());
         }
         readings
     }
@@ -134,8 +164,10 @@ impl Reader {
         if self.request.reuse == Reuse::Nothing {
             return Ok(false);
         }
-        for model in self.request.chain.up_to_first_usable() {
-            let stored = find(&self.request.query(std::slice::from_ref(subject), model))?;
+        let subjects = std::slice::from_ref(subject);
+        let request = self.request.for_subjects(subjects);
+        for model in request.chain.up_to_first_usable() {
+            let stored = find(&request.query(subjects, model))?;
             if stored.is_some_and(|answer| self.request.reuse.accepts(&answer, model)) {
                 return Ok(true);
             }
@@ -143,37 +175,107 @@ impl Reader {
         Ok(false)
     }
 
-    /// On a task of its own, so that it has any core, and a panic spoils one reading only.
-    async fn spawn(self: Arc<Self>, position: usize, task: Task) -> Reading {
-        let unread = unread(position, &task);
-        let running = AbortOnDropHandle::new(tokio::spawn(self.run(task, unread.clone())));
-        match running.await {
-            Ok(reading) => reading,
-            Err(error) => Reading {
-                outcome: Err(error.into()),
-                ..unread
-            },
-        }
+    /// Adds a document's further pages to `total`.
+    fn read_task(
+        self: Arc<Self>,
+        position: usize,
+        task: Task,
+        total: Arc<AtomicU64>,
+    ) -> impl Stream<Item = Reading> {
+        let window = self.window();
+        let opening = async move {
+            let looks = match spawn(self.clone().open_unless_cancelled(task.clone())).await {
+                Ok(looks) => looks,
+                Err(failure) => {
+                    let refused = Reading {
+                        outcome: Err(failure),
+                        ..unread(position, &task)
+                    };
+                    return stream::iter([refused]).boxed();
+                }
+            };
+            total.fetch_add(looks.len() as u64 - 1, Ordering::Relaxed);
+            let readings =
+                stream::iter(looks).map(move |look| self.clone().read_look(position, look));
+            readings.buffered(window).boxed()
+        };
+        stream::once(opening).flatten()
     }
 
-    async fn run(self: Arc<Self>, task: Task, mut reading: Reading) -> Reading {
-        let is_refused = task
-            .iter()
-            .any(|input| matches!(input.content, Content::Refused(_)));
+    async fn open_unless_cancelled(self: Arc<Self>, task: Task) -> Result<Vec<Look>> {
+        let refusal = task.iter().find_map(|input| match &input.content {
+            Content::Refused(failure) => Some(failure.clone()),
+            _ => None,
+        });
+        if let Some(failure) = refusal {
+            return Err(failure);
+        }
+        let opening = self.cancel.run_until_cancelled(self.open(&task));
+        opening.await.unwrap_or_else(|| Err(Failure::cancelled()))
+    }
+
+    /// One look for a comparison, and else one for each page.
+    async fn open(&self, task: &[Input]) -> Result<Vec<Look>> {
+        let context = &self.request.context;
+        let kilobytes = task.iter().map(Input::bytes_to_load).sum::<u64>() / 1024;
+        let room = self
+            .open_files
+            .clone()
+            .acquire_many_owned(kilobytes.min(OPEN_FILES_KB.into()) as u32);
+        let room = Arc::new(room.await.expect("it is never closed"));
+        let look_at = |pairs: Vec<(&Input, View)>| Look {
+            inputs: pairs
+                .iter()
+                .map(|(input, view)| input.narrowed_to(view.clone()))
+                .collect(),
+            views: pairs.into_iter().map(|(_, view)| view).collect(),
+            left_out: Vec::new(),
+            _room: room.clone(),
+        };
+        let [input] = task else {
+            let views = try_join_all(task.iter().map(|input| input.open_one(context))).await?;
+            let views = views.into_iter().map(|view| view.one_of(task.len()));
+            return Ok(vec![look_at(task.iter().zip(views).collect())]);
+        };
+        let opened = input.open(context, self.budget).await?;
+        let mut looks: Vec<Look> = opened
+            .views
+            .into_iter()
+            .map(|view| look_at(vec![(input, view)]))
+            .collect();
+        looks.last_mut().expect("there is a view").left_out = opened.notes;
+        Ok(looks)
+    }
+
+    async fn read_look(self: Arc<Self>, position: usize, look: Look) -> Reading {
+        let unread = unread(position, &look.inputs);
+        let left_out = look.left_out.clone();
+        let outcome = spawn(self.answer(look, unread.clone())).await;
+        let mut reading = outcome.unwrap_or_else(|failure| Reading {
+            outcome: Err(failure),
+            ..unread
+        });
+        if reading.outcome.is_err() {
+            reading.notes.clear();
+        }
+        reading
+            .notes
+            .extend(left_out.into_iter().map(Note::Picture));
+        reading
+    }
+
+    async fn answer(self: Arc<Self>, look: Look, mut reading: Reading) -> Result<Reading> {
         tokio::select! {
             // Or a picture that is queued could be sent as the cancelled call before it ends.
             biased;
-            () = self.cancel.cancelled(), if !is_refused => {}
-            outcome = self.fill_in(&task, &mut reading) => {
+            () = self.cancel.cancelled() => {}
+            outcome = self.fill_in(&look, &mut reading) => {
                 if let Err(failure) = outcome {
                     reading.outcome = Err(failure);
                 }
             }
         }
-        if reading.outcome.is_err() {
-            reading.notes.clear();
-        }
-        reading
+        Ok(reading)
     }
 
     async fn changes_between(&self, views: &[View]) -> Option<String> {
@@ -186,31 +288,19 @@ impl Reader {
         Some(changes.await.ok()?.text)
     }
 
-    async fn fill_in(&self, task: &[Input], reading: &mut Reading) -> Result<()> {
-        let kilobytes = task.iter().map(Input::bytes_to_load).sum::<u64>() / 1024;
-        let _room = self
-            .open_files
-            .acquire_many(kilobytes.min(OPEN_FILES_KB.into()) as u32)
-            .await;
-        let mut views =
-            try_join_all(task.iter().map(|input| input.open(&self.request.context))).await?;
-        if task.len() > 1 {
-            views = views
-                .into_iter()
-                .map(|view| view.one_of(task.len()))
-                .collect();
-        }
-
+    async fn fill_in(&self, look: &Look, reading: &mut Reading) -> Result<()> {
+        let Look { inputs, views, .. } = look;
         let mut subjects = Vec::new();
         let mut substitutions = Vec::new();
         reading.subjects.clear();
-        for (input, view) in task.iter().zip(&views) {
+        for (input, view) in inputs.iter().zip(views) {
             let subject = Subject::of(view, input.paths.clone());
             reading.subjects.push(match &input.known_as {
                 Some(original) => {
                     substitutions.push(Note::SmallerCopyRead { size: subject.size });
                     Subject {
                         crop: input.crop,
+                        page: subject.page,
                         ..original.clone()
                     }
                 }
@@ -219,8 +309,9 @@ impl Reader {
             subjects.push(subject);
         }
 
-        let walk = Walk::new(&self.request, &views, subjects, reading);
-        let (answer, changes) = tokio::join!(walk.until_answered(), self.changes_between(&views));
+        let request = self.request.for_subjects(&subjects);
+        let walk = Walk::new(&request, views, subjects, reading);
+        let (answer, changes) = tokio::join!(walk.until_answered(), self.changes_between(views));
         let mut answer = answer?;
         // OCR's own answer is made of them.
         if let Some(changes) = changes.filter(|_| answer.model != LOCAL_OCR) {
@@ -230,6 +321,13 @@ impl Reader {
         reading.outcome = Ok(answer);
         Ok(())
     }
+}
+
+/// On a task of its own, so that it has any core, and a panic spoils one reading only.
+async fn spawn<T: Send + 'static>(
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    AbortOnDropHandle::new(tokio::spawn(work)).await?
 }
 
 /// What is said of a task that gets no further.

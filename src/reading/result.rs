@@ -5,7 +5,7 @@ use std::{fmt, path::PathBuf};
 use crate::{
     error::{Failure, Result},
     ocr::Transcript,
-    picture::{self, Rect, View},
+    picture::{self, Page, Rect, View},
     vision::{Remark, Summary, Usage},
 };
 
@@ -47,8 +47,10 @@ pub struct Subject {
     /// Of the whole picture, upright.
     pub size: (u32, u32),
     pub crop: Option<Rect>,
-    /// Counted from 1. `None` for a file with only one.
-    pub page: Option<u32>,
+    /// `None` for a file with only one.
+    pub page: Option<Page>,
+    /// It is a whole page whose own text is all there is to it.
+    pub is_only_text: bool,
     /// The files that hold it.
     pub paths: Vec<PathBuf>,
 }
@@ -94,6 +96,7 @@ pub enum Note {
     },
     Picture(picture::Note),
     Answer(Remark),
+    OwnText,
     OcrOnly,
     OcrUnread,
     OcrStopped {
@@ -109,6 +112,8 @@ pub enum Note {
 }
 
 const PASSED_OVER: &str = " did not answer. ";
+/// Version 1 noted this of a first frame or page, which is now read with the others.
+const FIRST_ONLY: [&str; 2] = ["only frame 1", "only page 1"];
 
 impl Reading {
     pub fn is_from_fallback(&self) -> bool {
@@ -140,7 +145,11 @@ impl Answer {
     /// For a reader who cannot see the picture: OCR's text with its colours and layout.
     pub fn annotated_text(&self) -> String {
         match self.transcripts.as_slice() {
-            [only] if !only.lines.is_empty() => only.to_annotated_text(),
+            [only] if !only.lines.is_empty() => {
+                // A page's comments follow its lines.
+                let rest = self.text.strip_prefix(&only.to_text()).unwrap_or_default();
+                only.to_annotated_text() + rest
+            }
             _ => self.text.clone(),
         }
     }
@@ -154,8 +163,18 @@ impl Subject {
             size,
             crop: None,
             page: None,
+            is_only_text: false,
             paths: Vec::new(),
         }
+    }
+
+    pub fn page_number(&self) -> Option<u32> {
+        self.page.map(|page| page.number)
+    }
+
+    /// Version 1 of each store knew only a file's first page, and left it out of its keys.
+    pub fn is_first_page(&self) -> bool {
+        self.page_number().is_none_or(|number| number == 1)
     }
 
     pub fn of(view: &View, paths: Vec<PathBuf>) -> Self {
@@ -164,7 +183,8 @@ impl Subject {
             sha256: picture.sha256().into(),
             size: picture.size(),
             crop: view.crop(),
-            page: picture.sequence().map(|_| 1),
+            page: picture.page(),
+            is_only_text: view.crop().is_none() && picture.print().is_some_and(|it| it.is_all),
             paths,
         }
     }
@@ -178,9 +198,9 @@ impl Note {
 
     /// The stored notes that still hold when the answer is reused.
     pub fn restore(stored: Vec<String>) -> Vec<Self> {
-        let lasting = stored
-            .into_iter()
-            .filter(|note| !Self::tells_of_fallback(note));
+        let lasting = stored.into_iter().filter(|note| {
+            !Self::tells_of_fallback(note) && !FIRST_ONLY.iter().any(|it| note.contains(it))
+        });
         lasting.map(Self::from_stored).collect()
     }
 
@@ -192,6 +212,7 @@ impl Note {
         let first = numbers.next().unwrap_or(0);
         let second = numbers.next().unwrap_or(0);
         let candidates = [
+            Self::OwnText,
             Self::OcrOnly,
             Self::OcrUnread,
             Self::Picture(picture::Note::Shrunk((first, second))),
@@ -217,6 +238,9 @@ impl fmt::Display for Note {
             Self::PassedOver { model, failure } => write!(f, "{model}{PASSED_OVER}{failure}"),
             Self::Picture(note) => note.fmt(f),
             Self::Answer(remark) => remark.fmt(f),
+            Self::OwnText => f.write_str(
+                "This is the page's own text. To have a part looked at, ask for its crop.",
+            ),
             Self::OcrOnly => f.write_str(
                 "This is local OCR: text only, no description. For shapes, colours and photos, \
                  choose a vision model with /vision model in Pi, or set VISION_MODEL and \

@@ -103,7 +103,7 @@ async fn check_model(context: &Arc<Context>, model: &Arc<Model>) -> Vec<Check> {
     let vision = &context.engine.vision;
     let remote = match &model.backend {
         Backend::Remote(remote) => Some(remote),
-        Backend::Ocr | Backend::Unusable(_) => None,
+        _ => None,
     };
     // The user may have come here after raising them.
     remote.inspect(|remote| vision.forget_limits(remote));

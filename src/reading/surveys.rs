@@ -33,5 +33,6 @@ impl Surveys {
 }
 
 fn key_of(view: &View) -> String {
-    format!("{} {}", view.picture().sha256(), view.area())
+    let picture = view.picture();
+    format!("{} {:?} {}", picture.sha256(), picture.page(), view.area())
 }

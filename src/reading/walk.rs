@@ -14,6 +14,7 @@ use super::{
     chain::{Backend, Model},
     copies,
     engine::SharedOutcome,
+    print,
     request::ReadRequest,
     result::{Answer, Note, Provenance, Reading, Subject},
 };
@@ -76,6 +77,12 @@ impl<'a> Walk<'a> {
         {
             return Ok(answer);
         }
+        if let [view] = self.views
+            && print::text_of(view).is_some()
+            && let Ok(answer) = self.try_model(&Model::own_text().into(), false).await
+        {
+            return Ok(answer);
+        }
         Err(combined(&self.reading.notes))
     }
 
@@ -91,7 +98,7 @@ impl<'a> Walk<'a> {
                 Some(failure) if has_successor => return Err(Miss::Model(failure)),
                 _ => vision.preconnect(remote).await,
             },
-            Backend::Ocr => {}
+            Backend::Ocr | Backend::OwnText => {}
         }
 
         let claim = match self.request.reuse {
@@ -150,7 +157,7 @@ impl<'a> Walk<'a> {
     fn views_for(&self, model: &Model) -> Vec<View> {
         let fit = match &model.backend {
             Backend::Remote(remote) => self.request.context.engine.vision.fit_for(remote),
-            Backend::Ocr | Backend::Unusable(_) => Fit::ANY,
+            _ => Fit::ANY,
         };
         self.views.iter().map(|view| view.within(fit)).collect()
     }
@@ -158,8 +165,8 @@ impl<'a> Walk<'a> {
     /// Makes the uploads. Gives a signature if the cache has a use for one.
     async fn prepare(&self, model: &Model, views: &[View]) -> Result<Option<Signature>> {
         match views {
-            _ if model.is_ocr() => Ok(None),
-            [view] if view.crop().is_none() && self.request.cache.keeps_originals() => {
+            _ if model.is_local() => Ok(None),
+            [view] if may_be_a_copy(view) && self.request.cache.keeps_originals() => {
                 view.signature().await.map(Some)
             }
             views => try_join_all(views.iter().map(View::prepared))
@@ -201,6 +208,12 @@ impl<'a> Walk<'a> {
         self.reading.usage += std::mem::take(&mut *shared.usage.lock());
         shared.outcome
     }
+}
+
+/// Equal pixels prove nothing of other pages, or of text that is not drawn.
+fn may_be_a_copy(view: &View) -> bool {
+    let picture = view.picture();
+    view.crop().is_none() && picture.page().is_none() && picture.print().is_none()
 }
 
 /// The main model's failure, with every model's reason.

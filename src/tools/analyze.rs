@@ -6,9 +6,13 @@ use futures_util::future::join_all;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Conversation, Definition, Effect, Output, Toolbox, arguments::one_or_many};
+use super::{
+    Conversation, Definition, Effect, Output, Toolbox,
+    arguments::{self, one_or_many},
+};
 use crate::{
     config::{LOCAL_OCR, Language},
+    document::{Budget, Pages},
     error::{Code, Result, run_blocking},
     library::LibraryCache,
     picture::{MAX_SLICES, Rect},
@@ -24,23 +28,26 @@ use crate::{
 pub const NAME: &str = "vision_analyze";
 
 pub fn definition() -> Definition {
-    let description = "Look at images and answer a question. Use for an image with no analysis \
-                       yet, or for a closer look.";
+    let description = "Look at images, PDFs or videos, first or again.";
     Definition::of::<Arguments>(NAME, description, Effect::None)
 }
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Arguments {
-    /// Files, or sha256: hashes from reports
+    /// Files or sha256: hashes
     #[serde(alias = "path", alias = "images", deserialize_with = "one_or_many")]
     paths: Vec<String>,
     #[serde(default)]
     question: String,
-    /// x,y,width,height in pixels
+    /// x,y,width,height
     crop: Option<String>,
+    /// Or frames: 2-4
+    #[serde(default, alias = "page", deserialize_with = "arguments::pages")]
+    #[schemars(with = "Option<String>")]
+    pages: Option<Pages>,
     #[serde(default)]
     compare: bool,
-    /// Exact text, read locally
+    /// Exact text
     #[serde(default)]
     ocr: bool,
 }
@@ -50,6 +57,9 @@ pub struct AnalyzeRequest {
     pub inputs: Vec<Input>,
     pub question: String,
     pub crop: Option<Rect>,
+    pub pages: Option<Pages>,
+    /// The user named the pages, so all of them are read.
+    pub is_unlimited: bool,
     pub compare: bool,
     pub force: bool,
     /// The one model to ask, in place of the configured chain.
@@ -57,7 +67,7 @@ pub struct AnalyzeRequest {
 }
 
 pub struct Analysis {
-    /// One for each input or, in a comparison, one for all that could be opened.
+    /// One for each input or page or, in a comparison, one for all that could be opened.
     pub readings: Vec<Reading>,
     pub language: Language,
 }
@@ -83,6 +93,7 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
         paths,
         question,
         crop,
+        pages,
         compare,
         ocr,
     } = arguments;
@@ -101,6 +112,8 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
         inputs,
         question,
         crop,
+        pages,
+        is_unlimited: false,
         compare,
         force: false,
         model: ocr.then(|| LOCAL_OCR.into()),
@@ -113,6 +126,8 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
         mut inputs,
         question,
         crop,
+        pages,
+        is_unlimited,
         compare,
         force,
         model,
@@ -122,11 +137,15 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
     } else {
         1..=usize::MAX
     };
-    if !allowed.contains(&inputs.len()) {
+    let pages_of_each = pages.as_ref().map_or(1, Pages::len);
+    if !allowed.contains(&inputs.len().saturating_mul(pages_of_each)) {
         let cause = format!("Name an image, or 2 to {MAX_SLICES} to compare");
         return Err(Code::BadArgument.because(cause));
     }
-    inputs.iter_mut().for_each(|input| input.crop = crop);
+    for input in &mut inputs {
+        input.crop = crop;
+        input.pages = pages.clone();
+    }
     let context = &toolbox.context;
     let tasks = if compare {
         comparison(inputs, context).await
@@ -140,6 +159,9 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
     let language = question.language;
     let reuse = if force { Reuse::Nothing } else { Reuse::Whole };
     let mut reader = Reader::new(context, question, cache(toolbox).await, reuse).await;
+    if is_unlimited {
+        reader = reader.with_budget(Budget::UNLIMITED);
+    }
     if let Some(name) = model {
         reader = reader.with_chain(context.chain().await.only_named(&name)?);
     }
@@ -169,14 +191,12 @@ pub(super) async fn cache(toolbox: &Toolbox) -> Arc<dyn Cache> {
 
 /// One task for the inputs that open, then one for each of the others.
 async fn comparison(inputs: Vec<Input>, context: &Arc<Context>) -> Vec<Task> {
-    let views = join_all(inputs.iter().map(|input| input.open(context))).await;
+    let inputs: Vec<Input> = inputs.iter().flat_map(page_by_page).collect();
+    let views = join_all(inputs.iter().map(|input| input.open_one(context))).await;
     let mut tasks = vec![Task::new()];
     for (input, view) in inputs.into_iter().zip(views) {
         match view {
-            Ok(view) => tasks[0].push(Input {
-                content: Content::Opened(view),
-                ..input
-            }),
+            Ok(view) => tasks[0].push(input.narrowed_to(view)),
             Err(failure) => tasks.push(vec![Input {
                 content: Content::Refused(failure),
                 ..input
@@ -185,6 +205,17 @@ async fn comparison(inputs: Vec<Input>, context: &Arc<Context>) -> Vec<Task> {
     }
     tasks.retain(|task| !task.is_empty());
     tasks
+}
+
+fn page_by_page(input: &Input) -> Vec<Input> {
+    let Some(pages) = &input.pages else {
+        return vec![input.clone()];
+    };
+    let one = |number| Input {
+        pages: Some(Pages::only(number)),
+        ..input.clone()
+    };
+    pages.iter().map(one).collect()
 }
 
 /// For a path as people type it, or a hash from an earlier report.

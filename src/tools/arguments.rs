@@ -4,7 +4,10 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::Recursiv
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::error::{Code, Result};
+use crate::{
+    document::Pages,
+    error::{Code, Result},
+};
 
 /// Every word of it is sent with each request to the main model, so it is terse.
 #[derive(Serialize)]
@@ -91,6 +94,15 @@ fn unquote(value: &mut Value, expected_type: &str) {
         | (Some(inner @ Value::Number(_)), "integer") => *value = inner,
         _ => {}
     }
+}
+
+/// Models write pages as text, as a number, or as a list.
+pub(super) fn pages<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Pages>, D::Error> {
+    let given = Value::deserialize(source)?
+        .to_string()
+        .replace(['"', '[', ']'], "");
+    let pages = Some(given).filter(|it| !it.is_empty()).map(|it| it.parse());
+    pages.transpose().map_err(serde::de::Error::custom)
 }
 
 pub(super) fn one_or_many<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {

@@ -28,8 +28,7 @@ const DEFAULT_LIMIT: u64 = 1000;
 const MAX_LIMIT: u64 = 10_000;
 
 pub fn definition() -> Definition {
-    let description = "Write library results, with their paths, to a file for scripts. Filters as \
-                       in vision_query.";
+    let description = "Write library results to a file. Filters as in vision_query.";
     Definition::of::<Arguments>(NAME, description, Effect::WritesFiles)
 }
 

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Definition, Effect, Output, Toolbox, analyze};
+use super::{Definition, Effect, Output, Toolbox, analyze, arguments};
 use crate::{
     config::LOCAL_OCR,
+    document::Pages,
     error::{Code, Result},
     measure::{
         Colour,
@@ -15,7 +16,7 @@ use crate::{
         outline,
     },
     picture::{Point, Rect, View},
-    reading::{Content, Input, Note, Reader, Reuse, Survey, local, report},
+    reading::{Input, Note, Reader, Reuse, Survey, local, report},
     text::{count, one_line},
     vision::Question,
 };
@@ -43,6 +44,9 @@ pub(super) struct Arguments {
     #[schemars(with = "String")]
     at: Vec<Point>,
     crop: Option<String>,
+    #[serde(default, alias = "page", deserialize_with = "arguments::pages")]
+    #[schemars(with = "Option<String>")]
+    pages: Option<Pages>,
 }
 
 pub struct Request {
@@ -71,6 +75,7 @@ pub struct Sample {
 
 pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Output> {
     let mut input = analyze::input_named(toolbox, arguments.path).await;
+    input.pages = arguments.pages;
     input.crop = analyze::parse_crop(arguments.crop)?;
     let request = Request {
         input,
@@ -98,7 +103,7 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
     if label.as_ref().is_some_and(|label| label.trim().is_empty()) {
         return Err(Code::BadArgument.because("The label to find is empty"));
     }
-    let view = input.open(&toolbox.context).await?;
+    let view = input.open_one(&toolbox.context).await?;
     let mut notes = Vec::new();
     if input.known_as.is_some() {
         let size = view.picture().size();
@@ -111,18 +116,21 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
         notes.push("The picture is compressed with loss, so all figures are approximate.".into());
     }
     let colours = colours_at(&at, &view, &mut notes).await?;
-    let survey = if needs_layout || label.is_some() || at.is_empty() {
+    let needs_survey = needs_layout || label.is_some() || at.is_empty();
+    if needs_survey && view.reduced_size().is_some() {
+        return Err(Code::ImageTooLarge.with_fix(
+            "The photo is too large to measure all at once",
+            "Give a crop.",
+        ));
+    }
+    let survey = if needs_survey {
         Some(survey(toolbox, input, &view).await?)
     } else {
         None
     };
     let stopped_at_y = survey.as_ref().and_then(|it| it.transcript.stopped_at_y);
     notes.extend(stopped_at_y.map(|at_y| Note::OcrStopped { at_y }.to_string()));
-    notes.extend(
-        view.picture()
-            .sequence()
-            .map(|it| crate::picture::Note::FirstOf(it).to_string()),
-    );
+    notes.extend(view.picture().gaps().iter().map(ToString::to_string));
     let matches = survey
         .as_ref()
         .zip(label.as_ref())
@@ -150,13 +158,21 @@ async fn colours_at(points: &[Point], view: &View, notes: &mut Vec<String>) -> R
         let cause = format!("The point {outside} lies outside the {width}x{height} image");
         return Err(Code::BadArgument.because(cause));
     }
-    let pixels = View::new(view.picture().clone(), u32::MAX).pixels().await?;
+    let around = points
+        .iter()
+        .map(|point| Rect::pixel(point.0, point.1))
+        .reduce(Rect::union)
+        .expect("there are points");
+    let pixels = View::new(view.picture().clone(), u32::MAX)
+        .cropped(Some(around))?
+        .pixels()
+        .await?;
     if pixels.had_transparency {
         notes.push("The picture has transparency, and was put on a plain background.".into());
     }
     let sample = |&at: &Point| Sample {
         at,
-        color: Colour::at(&pixels.rgb, at.0, at.1),
+        color: Colour::at(&pixels.rgb, at.0 - around.x, at.1 - around.y),
     };
     Ok(points.iter().map(sample).collect())
 }
@@ -168,10 +184,9 @@ async fn survey(toolbox: &Toolbox, input: Input, view: &View) -> Result<Arc<Surv
         return Ok(survey);
     }
     let opened = Input {
-        content: Content::Opened(view.clone()),
         crop: None,
         known_as: None,
-        ..input
+        ..input.narrowed_to(view.clone())
     };
     let cache = analyze::cache(toolbox).await;
     let reader = Reader::new(context, Question::new("", None), cache, Reuse::Whole).await;
@@ -191,6 +206,7 @@ impl Measurement {
             "{} {width}x{height}",
             report::short_hash(self.view.picture().sha256())
         );
+        heading.extend(self.view.picture().page().map(|page| format!(", {page}")));
         heading.extend(self.view.crop().map(|crop| format!(", crop {crop}")));
         let mut lines = vec![heading];
         lines.extend(self.notes.iter().cloned());

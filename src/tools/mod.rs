@@ -176,12 +176,13 @@ mod tests {
             "paths": {
                 "type": "array",
                 "items": {"type": "string"},
-                "description": "Files, or sha256: hashes from reports",
+                "description": "Files or sha256: hashes",
             },
             "question": {"type": "string"},
-            "crop": {"type": "string", "description": "x,y,width,height in pixels"},
+            "crop": {"type": "string", "description": "x,y,width,height"},
+        "pages": {"type": "string", "description": "Or frames: 2-4"},
             "compare": {"type": "boolean"},
-            "ocr": {"type": "boolean", "description": "Exact text, read locally"},
+            "ocr": {"type": "boolean", "description": "Exact text"},
         }});
         assert_eq!(json!(super::analyze::definition().parameters), expected);
         let export = json!(super::export::definition().parameters);

@@ -20,8 +20,8 @@ pub const DEFAULT_LIMIT: u64 = 20;
 const MAX_LIMIT: u64 = 100;
 
 pub fn definition() -> Definition {
-    let description = "Search the image library. Lists summaries; a res_ result_id gives the full \
-                       text. An image's path lists what was already asked of it.";
+    let description = "Search the library. Lists summaries; a res_ result_id gives the full text, \
+                       an image's path all asked of it.";
     Definition::of::<Selection>(NAME, description, Effect::None)
 }
 
@@ -86,9 +86,9 @@ impl Selection {
 fn place_named(name: String, context: &Context) -> Result<Place> {
     let path = Finder::new(&context.caller).resolve(&name)?;
     let is_relative_path = name.starts_with(['~', '.']) && name.contains('/');
-    Ok(match context.open(&path) {
-        Ok(picture) => Place::Picture {
-            sha256: picture.sha256().into(),
+    Ok(match context.open_document(&path) {
+        Ok(document) => Place::Picture {
+            sha256: document.sha256().into(),
         },
         Err(_) if path.is_dir() => Place::folder(&path),
         Err(_) if is_relative_path => Place::PathContains(PathText::of(&path).as_stored().into()),

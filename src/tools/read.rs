@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Definition, Effect, Output, Toolbox, arguments::one_or_many};
+use super::{
+    Definition, Effect, Output, Toolbox,
+    arguments::{self, one_or_many},
+};
 use crate::{
+    document::Pages,
     error::{Code, Result},
     library::batch::{self, Counts, MAX_UNASKED, Summary},
     paths,
@@ -18,8 +22,7 @@ pub const NAME: &str = "vision_read";
 const MAX_LISTED: usize = 10;
 
 pub fn definition() -> Definition {
-    let description = "Read image files or folders into the library. Returns counts; get the \
-                       answers with vision_query.";
+    let description = "Read files or folders into the library. Returns counts; see vision_query.";
     Definition::of::<Arguments>(NAME, description, Effect::AddsToLibrary)
 }
 
@@ -34,6 +37,12 @@ pub struct Arguments {
     pub previous_result_id: Option<String>,
     /// Most to send, up to 2000
     pub limit: Option<usize>,
+    #[serde(default, alias = "page", deserialize_with = "arguments::pages")]
+    #[schemars(with = "Option<String>")]
+    pub pages: Option<Pages>,
+    /// Folders' PDFs and videos too
+    #[serde(default)]
+    pub documents: bool,
 }
 
 /// For the user's own command, which may name any folder and any limit.
@@ -85,6 +94,8 @@ fn request(context: &Context, arguments: Arguments) -> Result<batch::BatchReques
             .map(str::parse)
             .transpose()?,
         limit: arguments.limit.filter(|&limit| limit > 0),
+        pages: arguments.pages,
+        takes_documents: arguments.documents,
     })
 }
 
@@ -153,7 +164,15 @@ pub fn counts(summary: &Summary) -> String {
             "Links not followed, as they lead outside the folder",
             summary.links_not_followed.len(),
         ),
+        (
+            "Files with more pages (name them with pages or --pages)",
+            summary.counts.read_in_part,
+        ),
         ("Other files ignored", summary.counts.ignored),
+        (
+            "PDFs, SVGs and videos among those (add documents or --documents)",
+            summary.counts.ignored_documents,
+        ),
     ];
     for (what, number) in remarks.into_iter().filter(|(_, number)| *number > 0) {
         line.push_str(&format!(" {what}: {number}."));

@@ -21,6 +21,7 @@ pub(super) struct Placed<'a> {
     pub pictures: usize,
     pub slice: usize,
     pub slices: usize,
+    pub has_own_text: bool,
 }
 
 impl Placed<'_> {
@@ -58,6 +59,7 @@ impl<'a> Batch<'a> {
                     pictures: pictures.len(),
                     slice,
                     slices: prepared.pieces.len(),
+                    has_own_text: prepared.has_own_text,
                 });
             }
         }

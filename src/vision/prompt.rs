@@ -73,6 +73,9 @@ fn guidance(batch: &Batch) -> Vec<Phrase> {
     if batch.images.len() > 1 && batch.images.iter().any(|image| image.slices > 1) {
         phrases.push(SLICED);
     }
+    if first.pictures == 1 && first.has_own_text {
+        phrases.push(OWN_TEXT);
+    }
     phrases
 }
 
@@ -168,6 +171,13 @@ const SLICED: Phrase = Phrase([
      repeating the overlap.",
     "长图已按顺序切成互相重叠的几片。请当作一张图阅读，不要重复重叠的部分。",
     "長い画像は重なりのある断片として順に並んでいます。一枚として読み、重複部分は繰り返さないでください。",
+]);
+const OWN_TEXT: Phrase = Phrase([
+    "This is a page whose running text the assistant has already; do not transcribe that. Report \
+     its figures, pictures, tables and marks, with any text in them.",
+    "这是文档的一页，正文已另行提供给助手，无需转写。请报告其中的图、照片、表格和标记，以及它们里面的文字。",
+    "これは文書の1ページで、本文はアシスタントに渡してあるため書き起こし不要です。\
+     図、写真、表、印と、その中の文字を報告してください。",
 ]);
 const PART: Phrase = Phrase([
     "You get only a part; the rest is read separately. Report what this part shows.",

@@ -21,6 +21,7 @@ pub struct Question {
 #[derive(Clone, Debug)]
 pub struct Earlier {
     pub sha256: String,
+    pub page: Option<u32>,
     pub question: String,
     pub answer: String,
 }

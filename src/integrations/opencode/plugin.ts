@@ -56,7 +56,7 @@ interface Image {
 
 function kindOf({ mime = "" }: Partial<File>): string | undefined {
   if (mime === "application/pdf") return "pdf";
-  return mime.startsWith("image/") ? "image" : undefined;
+  return /^(image|video)\//.exec(mime)?.[1];
 }
 
 function filesOf(part: Part): File[] {

@@ -10,7 +10,7 @@ import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
 const MAX_SILENT_SECONDS = 5;
 
 const FORWARDED =
-  /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
+  /^(VISION_.*|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|PATH|SYSTEMROOT|HOME|USERPROFILE|WSL_DISTRO_NAME)$/i;
 
 /** The daemon asks for any other that the config refers to. */
 export function forwardedVariables(): object {
@@ -21,6 +21,7 @@ export function forwardedVariables(): object {
 export interface Manifest {
   binary: { path: string; modifiedNs: string };
   imageName: string;
+  documentName: string;
   tools: Pick<ToolDefinition, "name" | "description" | "parameters">[];
   commands: [name: string, description: string][];
 }

@@ -5,6 +5,7 @@ import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
 import type { Manifest } from "./daemon.ts";
 import { drawReports, drawToolResult } from "./drawing.ts";
+import { FileNames } from "./files.ts";
 import { imagesOf, isBlock, partsOf, textOf } from "./history.ts";
 import { Inputs } from "./inputs.ts";
 import { Session, show } from "./session.ts";
@@ -12,7 +13,7 @@ import { Session, show } from "./session.ts";
 export function register(pi: ExtensionAPI, manifest: Manifest): void {
   const session = new Session(pi, manifest);
   followSession(pi, session);
-  readNewImages(pi, session, new RegExp(manifest.imageName, "i"));
+  readNewImages(pi, session, new FileNames(manifest));
   showReportsInHistory(pi, session);
   registerTools(pi, session, manifest);
   registerCommand(pi, session, manifest);
@@ -31,19 +32,26 @@ function followSession(pi: ExtensionAPI, session: Session): void {
   pi.on("agent_end", () => session.save());
 }
 
-function readNewImages(pi: ExtensionAPI, session: Session, imageName: RegExp): void {
+function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): void {
   const inputs = new Inputs();
   let latestRequest = "";
 
-  pi.on("input", async ({ text, images = [], streamingBehavior: queue }, ctx) => {
-    const input = { turn: randomUUID(), text, queue, images: images.map(({ data }) => data) };
+  pi.on("input", async ({ text: typed, images = [], streamingBehavior: queue }, ctx) => {
+    const input = {
+      turn: randomUUID(),
+      text: typed,
+      queue,
+      images: images.map(({ data }) => data),
+    };
     inputs.add(input);
-    const mayHaveImages = images.length > 0 || imageName.test(text);
+    const mayHaveImages = images.length > 0 || names.areIn(typed);
     if (!mayHaveImages || !(await session.isBlind())) return;
     ctx.signal?.addEventListener("abort", () => void session.tell("hooks/cancel"));
+    const text = session.isOpen() ? names.withoutBytes(typed) : typed;
+    input.text = text;
     const event = { turn: input.turn, message: { text, images } };
     const { copies } = await session.call("hooks/input", event, ctx);
-    if (!copies) return;
+    if (!copies && text === typed) return;
     const smaller = new Map(copies);
     const handed = images.map((image, index) => ({ ...image, ...smaller.get(index) }));
     input.images = handed.map(({ data }) => data);
@@ -59,8 +67,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, imageName: RegExp): v
     const input = isTyped ? inputs.claim(textOf(parts), imageData) : undefined;
     const text = input?.text ?? textOf(parts);
     if (isTyped) latestRequest = text;
-    const mayHaveImages =
-      images.length || input?.images.length || (isTyped && imageName.test(text));
+    const mayHaveImages = images.length || input?.images.length || (isTyped && names.areIn(text));
     if (!mayHaveImages || !(await session.isBlind())) return;
 
     const origin = { kind: isTyped ? "user" : "other" };
@@ -73,20 +80,22 @@ function readNewImages(pi: ExtensionAPI, session: Session, imageName: RegExp): v
 
   pi.on("tool_result", async (result, ctx) => {
     const images = imagesOf(result.content);
-    // A nested call's result goes to a script; what the script shows comes in the outer result.
-    if (!images.length || result.parentToolCallId || !(await session.isBlind())) return;
     const path = typeof result.input.path === "string" ? result.input.path : undefined;
+    const isReadAsText = result.toolName === "read" && !images.length && !result.isError;
+    const isMisread = isReadAsText && names.isMisread(path ?? "", textOf(result.content));
+    // A nested call's result goes to a script; what the script shows comes in the outer result.
+    if (!(images.length || isMisread) || result.parentToolCallId) return;
+    if (!(await session.isBlind())) return;
     const origin = { kind: "tool", name: result.toolName, path };
     const event = { message: { text: latestRequest, images, origin } };
     const reply = await session.call("hooks/tool_result", event, ctx);
     const block = session.reportFor(event.message, reply, ctx);
     if (!block) return;
-    return {
-      content: [...result.content, block],
-      structuredContent: result.structuredContent,
-      // What is returned replaces the tool's own usage.
-      usage: reply.usage ? (sum(result.usage, reply.usage.usage) as Usage) : result.usage,
-    };
+    // What is returned replaces the tool's own usage.
+    const usage = reply.usage ? (sum(result.usage, reply.usage.usage) as Usage) : result.usage;
+    if (isMisread) return { content: [block], details: {}, usage };
+    const { content, structuredContent } = result;
+    return { content: [...content, block], structuredContent, usage };
   });
 
   pi.on("agent_settled", (_event, ctx) => {

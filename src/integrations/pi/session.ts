@@ -85,6 +85,10 @@ export class Session {
     return this.gate.blind;
   }
 
+  isOpen(): boolean {
+    return this.gate.open;
+  }
+
   offerTools(): void {
     const active = this.pi.getActiveTools();
     if (this.toolNames.every((name) => active.includes(name) === this.gate.open)) return;

@@ -59,7 +59,7 @@ impl Library {
     /// The oldest answer about the whole picture from the user's main model, or the nearest to it.
     pub async fn best_answer(&self, sha256: &str) -> Result<Option<Id>> {
         // From worst to least bad: a crop or a comparison, a retired row, a row whose subjects are
-        // unknown, OCR, a fallback's answer.
+        // unknown, a later page, OCR, a fallback's answer.
         let sql = Sql::new("SELECT id FROM results WHERE id IN (")
             .append(&filter::ids_about(sha256))
             .then(
@@ -68,6 +68,7 @@ impl Library {
                         WHERE result = id AND (position > 0 OR crop IS NOT NULL)),
                 variant GLOB 'retired *',
                 id NOT IN (SELECT result FROM subjects WHERE result = id),
+                (SELECT coalesce(max(page), 1) FROM subjects WHERE result = id),
                 model = 'local/ocr', stood_in, id",
             );
         self.run(move |connection| {

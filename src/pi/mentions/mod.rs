@@ -44,6 +44,10 @@ pub fn find(text: &str, pastes: &[Paste], caller: &Caller) -> Mentions {
             .requested
             .last()
             .map_or(0, |mention| mention.span.end);
+        // People name a PDF, an SVG or a video to edit it.
+        if ending.is_document && !scan::has_at_sign(text, floor, &ending) {
+            continue;
+        }
         let paste = paste_at(pastes, ending.end - 1).filter(|_| !ending.is_clipboard);
         let Some(paste) = paste else {
             mentions
@@ -59,7 +63,7 @@ pub fn find(text: &str, pastes: &[Paste], caller: &Caller) -> Mentions {
         lookups_left = lookups_left.saturating_sub(1);
         match resolve(text, floor, &ending, &mut finder).filter(|it| it.file.is_ok()) {
             Some(mention) if may_be_typed => mentions.requested.push(mention),
-            Some(_) => mentions.has_pasted_names = true,
+            Some(_) => mentions.has_pasted_names |= !ending.is_document,
             None => {}
         }
     }

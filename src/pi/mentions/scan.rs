@@ -1,6 +1,9 @@
 //! Where, going by the text alone, an image's name may start and end.
 
-use crate::{picture::EXTENSIONS, text::is_cjk};
+use crate::{
+    document::{DOCUMENT_EXTENSIONS, PICTURE_EXTENSIONS},
+    text::is_cjk,
+};
 
 /// These two bounds keep the work for each name constant.
 const MAX_NAME_BYTES: usize = 1024;
@@ -13,6 +16,7 @@ pub(super) struct Ending {
     dot: usize,
     pub end: usize,
     pub is_clipboard: bool,
+    pub is_document: bool,
 }
 
 pub(super) struct Name {
@@ -28,11 +32,14 @@ pub(super) fn endings(text: &str) -> impl Iterator<Item = Ending> {
 
 fn ending_at(text: &str, dot: usize) -> Option<Ending> {
     let after = &text.as_bytes()[dot + 1..];
-    let extension = EXTENSIONS.iter().find(|known| {
-        after
-            .get(..known.len())
-            .is_some_and(|it| it.eq_ignore_ascii_case(known.as_bytes()))
-    })?;
+    let extension = PICTURE_EXTENSIONS
+        .iter()
+        .chain(DOCUMENT_EXTENSIONS)
+        .find(|known| {
+            after
+                .get(..known.len())
+                .is_some_and(|it| it.eq_ignore_ascii_case(known.as_bytes()))
+        })?;
     let goes_on = match after[extension.len()..] {
         [b'.', next, ..] => next.is_ascii_alphanumeric(),
         [next, ..] => next.is_ascii_alphanumeric() || next == b'_' || next == b'/',
@@ -44,6 +51,7 @@ fn ending_at(text: &str, dot: usize) -> Option<Ending> {
         dot,
         end: dot + 1 + extension.len(),
         is_clipboard,
+        is_document: DOCUMENT_EXTENSIONS.contains(extension),
     })
 }
 

@@ -12,21 +12,24 @@ use fast_image_resize::FilterType;
 use image::{ImageFormat, RgbImage};
 pub use signature::Signature;
 
-use super::{Picture, decode::upright, jpeg::Coefficients, resize, workers::with_memory};
-use crate::error::Result;
+use super::{Picture, Rect, decode::upright, jpeg::Coefficients, resize, workers::with_memory};
+use crate::{document::upright_size, error::Result};
+
+/// Two larger ones would take more memory than a call is worth.
+const MAX_PIXELS: u64 = 64_000_000;
 
 /// Whether `copy` has the pixels of `original`, or is what a JPEG encoder makes of them.
 pub async fn is_copy(original: &Arc<Picture>, copy: &Arc<Picture>) -> bool {
-    // Their other frames could differ.
-    let is_single = original.sequence.is_none() && copy.sequence.is_none();
-    is_single && original.size == copy.size && compare(original, copy, prove_copy).await
+    let is_small = Rect::whole(copy.size).size() <= MAX_PIXELS;
+    is_small && original.size == copy.size && compare(original, copy, prove_copy).await
 }
 
 fn prove_copy(original: &Picture, copy: &Picture) -> Result<bool> {
-    if copy.format == ImageFormat::Jpeg
-        && copy.orientation == original.orientation
-        && copy.icc_profile == original.icc_profile
-        && let Some(stored) = Coefficients::read(&copy.bytes)
+    if let (Some(before), Some(after)) = (&original.encoded, &copy.encoded)
+        && after.format == ImageFormat::Jpeg
+        && after.orientation == before.orientation
+        && after.icc_profile == before.icc_profile
+        && let Some(stored) = Coefficients::read(&after.bytes)
         && quantised::is_made_from(&stored, &original.decode_as_stored()?.pixels)
     {
         return Ok(true);
@@ -51,8 +54,15 @@ fn look_alike(original: &Picture, smaller: &Picture) -> Result<bool> {
     const MAX_LEVEL_GAP: u8 = 24;
     let size = (smaller.size.0.div_ceil(8), smaller.size.1.div_ceil(8));
     let from_afar = |picture: &Picture| -> Result<RgbImage> {
-        let stored = upright(picture.decode_as_stored()?.pixels, picture.orientation);
-        Ok(resize(&stored, size, FilterType::Bilinear))
+        let stored = match picture.smaller_jpeg(smaller.size.0.max(smaller.size.1)) {
+            Some(pixels) => pixels,
+            None => picture.decode_as_stored()?.pixels,
+        };
+        let stored_size = upright_size(size, picture.orientation());
+        Ok(upright(
+            resize(&stored, stored_size, FilterType::Bilinear),
+            picture.orientation(),
+        ))
     };
     let mut first = from_afar(original)?;
     let second = from_afar(smaller)?;
@@ -76,10 +86,8 @@ async fn compare(
     second: &Arc<Picture>,
     test: fn(&Picture, &Picture) -> Result<bool>,
 ) -> bool {
-    let memory = first.memory_needed() + second.memory_needed();
-    let first = first.clone();
-    let second = second.clone();
-    with_memory(memory, move || test(&first, &second))
+    let pair = (first.clone(), second.clone());
+    with_memory(&[first, second], move || test(&pair.0, &pair.1))
         .await
         .unwrap_or(false)
 }

@@ -1,7 +1,8 @@
 //! A few bytes that say which pictures are worth comparing with this one. They are stored.
 
+use crate::document::Format;
 use fast_image_resize::FilterType;
-use image::{ImageFormat, RgbImage};
+use image::RgbImage;
 
 use crate::picture::{Picture, colour::luma, decode::upright, resize};
 
@@ -21,7 +22,7 @@ pub struct Signature {
 impl Signature {
     pub(in crate::picture) fn of(picture: &Picture, stored: &RgbImage) -> Self {
         let grid = resize(stored, (GRID, GRID), FilterType::Box);
-        let grid = upright(grid, picture.orientation);
+        let grid = upright(grid, picture.orientation());
         let mut checksum = 0_u64;
         for word in stored.as_raw().as_chunks().0 {
             checksum = checksum
@@ -30,7 +31,7 @@ impl Signature {
         }
         Self {
             size: picture.size,
-            is_jpeg: picture.format == ImageFormat::Jpeg,
+            is_jpeg: picture.document.format() == Format::Jpeg,
             checksum,
             cells: std::array::from_fn(|index| luma(grid.as_raw().as_chunks().0[index])),
         }

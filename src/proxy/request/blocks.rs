@@ -1,11 +1,15 @@
-//! What a picture or a PDF looks like in each protocol, and the text block that takes its place.
+//! What a picture, a PDF or a video looks like in each protocol, and the text block that takes its place.
 
-use std::ops::Range;
+use std::{ops::Range, path::Path};
 
 use bytes::Bytes;
 
 use super::json::Value;
-use crate::{agents::Payload, text};
+use crate::{
+    agents::Payload,
+    document::{has_document_extension, has_image_extension},
+    text,
+};
 
 /// A block that a text-only model would refuse.
 pub struct Block {
@@ -24,6 +28,7 @@ pub(super) fn recognise(block: Value, body: &Bytes) -> Option<(Block, Payload)> 
         "document" => from_source(block.get("source")?, body)?,
         // Chat Completions
         "image_url" => from_url(block.get("image_url")?, body)?,
+        "video_url" => from_url(block.get("video_url")?, body)?,
         "file" => from_file(block.get("file")?, body)?,
         // Responses
         "input_image" => block
@@ -69,14 +74,21 @@ fn from_url(url: Value, body: &Bytes) -> Option<Payload> {
 
 /// Other kinds of file, such as a spreadsheet, are left to the upstream.
 fn from_file(file: Value, body: &Bytes) -> Option<Payload> {
-    let is_named_pdf = |key| file.text_of(key).to_lowercase().ends_with(".pdf");
+    let is_named_as_ours = |key| {
+        let name = file.text_of(key);
+        let name = Path::new(&*name);
+        // An SVG that is not labelled as a picture is source text.
+        has_image_extension(name)
+            || (has_document_extension(name) && !name.extension().is_some_and(|it| it == "svg"))
+    };
     let Some(data) = file.get("file_data").and_then(|data| string(data, body)) else {
         let link = elsewhere(file, "file_url", body).or_else(|| elsewhere(file, "file_id", body));
-        return link.filter(|_| is_named_pdf("filename") || is_named_pdf("file_url"));
+        return link.filter(|_| is_named_as_ours("filename") || is_named_as_ours("file_url"));
     };
     // The last is how a PDF starts in bare base64.
     let starts = [
         "data:image",
+        "data:video",
         "data:application/pdf",
         "data:application\\/pdf",
         "JVBER",
@@ -84,7 +96,7 @@ fn from_file(file: Value, body: &Bytes) -> Option<Payload> {
     let is_ours = starts
         .iter()
         .any(|start| data.starts_with(start.as_bytes()));
-    (is_ours || is_named_pdf("filename")).then_some(Payload::Inline(data))
+    (is_ours || is_named_as_ours("filename")).then_some(Payload::Inline(data))
 }
 
 /// The body with a text in the place of each block, and every other byte as it was.

@@ -22,7 +22,7 @@ use wrappers::Text;
 
 use crate::{
     agents::{Image, Original},
-    picture::has_image_extension,
+    document::has_image_extension,
     reading::Source,
     vision,
 };

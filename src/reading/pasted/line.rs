@@ -4,7 +4,7 @@ use std::{path::Path, sync::LazyLock};
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use crate::{picture::has_image_extension, text::is_cjk};
+use crate::{document::has_image_extension, text::is_cjk};
 
 /// A line shows what it is by its start.
 const EXAMINED_BYTES: usize = 300;

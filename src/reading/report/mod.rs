@@ -10,9 +10,10 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use self::{defuse::defused, labels::Labels, section::Section, translate::translate};
-use super::result::{Note, Reading};
+use super::result::Reading;
 use crate::{
     config::{LOCAL_OCR, Language},
+    picture::Page,
     secret::digest_of,
 };
 
@@ -111,33 +112,33 @@ pub fn for_person(readings: &[Reading], language: Language) -> String {
     let mut paragraphs = Vec::new();
     for reading in readings {
         let mut lines = Vec::new();
-        if readings.len() > 1 {
-            lines.push(format!("== {} ==", name_of(reading)));
+        if readings.len() > 1 || page_of(reading).is_some() {
+            lines.push(format!("== {} ==", title_of(reading)));
         }
         match &reading.outcome {
             Ok(answer) => {
                 lines.push(format!("{}\n", answer.annotated_text()));
                 lines.extend(reading.changes.iter().map(|changes| format!("{changes}\n")));
                 lines.push(format!("({})", answer.model));
-                let notes = reading.notes.iter().chain(&answer.notes);
-                lines.extend(
-                    notes
-                        .map(Note::to_string)
-                        .map(|it| translate(&it, language)),
-                );
             }
             Err(failure) => lines.push(translate(&failure.to_string(), language)),
         }
+        lines.extend(reading.remarks().iter().map(|it| translate(it, language)));
         paragraphs.push(lines.join("\n"));
     }
     crate::text::printable(&paragraphs.join("\n\n"))
 }
 
 fn sections(readings: &[Reading], labels: &Labels) -> Vec<Section> {
-    let numbered = (1..).zip(readings);
-    numbered
-        .map(|(number, it)| Section::of(it, (number, readings.len()), labels))
-        .collect()
+    let mut given = HashSet::new();
+    let sections = (1..).zip(readings).map(|(number, reading)| {
+        let mut section = Section::of(reading, (number, readings.len()), labels);
+        if !given.insert(section.advice.clone()) {
+            section.advice.clear();
+        }
+        section
+    });
+    sections.collect()
 }
 
 fn joined(sections: &[Section]) -> String {
@@ -182,7 +183,7 @@ fn repeat(readings: &[Reading], labels: &Labels) -> Option<Repeat> {
         id: short_digest(&(
             &subject.sha256,
             subject.crop,
-            subject.page,
+            subject.page_number(),
             answer.annotated_text(),
             &reading.changes,
         )),
@@ -205,6 +206,21 @@ pub fn name_of(reading: &Reading) -> String {
     section::sources(reading, Labels::of(Language::English))
 }
 
+/// The same with its page or frame.
+pub fn title_of(reading: &Reading) -> String {
+    match page_of(reading) {
+        Some(page) => format!("{}, {page}", name_of(reading)),
+        None => name_of(reading),
+    }
+}
+
+fn page_of(reading: &Reading) -> Option<Page> {
+    match reading.subjects.as_slice() {
+        [only] => only.page,
+        _ => None,
+    }
+}
+
 /// The name by which a model can ask for a picture again.
 pub fn short_hash(sha256: &str) -> String {
     format!("sha256:{}", crate::text::prefix(sha256, SHORT_HASH_LEN))
@@ -217,6 +233,7 @@ fn framed(preamble: &str, body: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::reading::Note;
     use crate::{
         picture,
         reading::{Answer, Provenance, Source, Subject},
@@ -270,6 +287,7 @@ mod tests {
 
     fn reading(name: String, answer: Answer) -> Reading {
         let subject = Subject {
+            is_only_text: false,
             sha256: "ab".repeat(32),
             size: (12_000, 9000),
             crop: None,

@@ -56,7 +56,7 @@ impl Section {
                     match note {
                         Note::Picture(picture::Note::Shrunk(_)) if seen_at.is_some() => {}
                         Note::Picture(picture::Note::Sliced(_)) => section.slices += &line,
-                        Note::OcrOnly | Note::OcrUnread => section.advice += &line,
+                        Note::OwnText | Note::OcrOnly | Note::OcrUnread => section.advice += &line,
                         _ => section.notes += &line,
                     }
                 }
@@ -66,6 +66,10 @@ impl Section {
                     Code::Skipped => labels.skipped,
                     _ => labels.failure,
                 };
+                for note in &reading.notes {
+                    section.notes +=
+                        &field(labels.note, &translate(&note.to_string(), labels.language));
+                }
                 section.lead = field(labels.code, &failure.code.to_string());
                 section.lead += &translate(&failure.message, labels.language);
             }
@@ -115,7 +119,15 @@ fn subject_fields(subject: &Subject, seen_at: Option<(u32, u32)>, labels: &Label
         (labels.hash, short_hash(&subject.sha256)),
         (labels.size, format!("{width}x{height}")),
     ];
-    lines.extend(subject.page.map(|page| (labels.page, page.to_string())));
+    if let Some(page) = subject.page {
+        let label = if page.millis.is_some() {
+            labels.frame
+        } else {
+            labels.page
+        };
+        lines.push((label, format!("{}/{}", page.number, page.count)));
+        lines.extend(page.time().map(|time| (labels.time, time)));
+    }
     lines.extend(subject.crop.map(|crop| (labels.crop, crop.to_string())));
     lines.extend(seen_at.map(|(width, height)| (labels.seen_at, format!("{width}x{height}"))));
     lines

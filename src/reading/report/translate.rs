@@ -76,7 +76,7 @@ mod tests {
 
     /// Those of the files whose failures can reach a report.
     fn source_code() -> Vec<String> {
-        let reaches = "src/(error|agents/|config/|net/|ocr/|picture/|reading/|vision/|tools/analyze\
+        let reaches = "src/(error|agents/|config/|document/|net/|ocr/|picture/|reading/|vision/|tools/analyze\
                        |library/(mod|schema)|pi/(logins|message|recall))";
         let reaches = Regex::new(reaches).unwrap();
         let exempt = Regex::new("tests|replays|selftest|json$").unwrap();

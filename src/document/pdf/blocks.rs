@@ -1,0 +1,107 @@
+//! Keeps a page's columns apart, by the order in which they were drawn.
+//!
+//! That order is right for prose, but a form may draw all its labels first and its values later.
+//! So only columns of prose follow it, and all else is left for its place to decide.
+
+use super::words::DIRECTIONS;
+use crate::{
+    document::outline::{Block, Word},
+    statistics::median,
+};
+
+const MIN_COLUMN_LINES: usize = 5;
+/// In ems: about four words.
+const MIN_COLUMN_WIDTH: f32 = 10.0;
+
+/// The direction with most words comes first.
+pub(super) fn of(by_direction: [Vec<Word>; DIRECTIONS]) -> Vec<Block> {
+    let mut directions: Vec<_> = (0..).zip(by_direction).collect();
+    directions.retain(|(_, words)| !words.is_empty());
+    directions.sort_by_key(|(_, words)| std::cmp::Reverse(words.len()));
+    let mut blocks = Vec::new();
+    for (direction, words) in directions {
+        let quarter_turns = direction % 4;
+        let columns = columns_in(words).into_iter();
+        blocks.extend(columns.map(|words| Block {
+            quarter_turns,
+            words,
+        }));
+    }
+    blocks
+}
+
+fn columns_in(words: Vec<Word>) -> Vec<Vec<Word>> {
+    let goes_down =
+        |a: &Word, b: &Word| b.baseline > a.baseline - a.font_size.max(b.font_size) * 3.0;
+    let mut columns: Vec<Vec<Word>> = vec![Vec::new()];
+    let mut previous: Option<Column> = None;
+    for flow in words.chunk_by(goes_down) {
+        if let Some(column) = Column::of(flow) {
+            if previous.is_some_and(|previous| previous.is_beside(&column)) {
+                columns.push(Vec::new());
+            }
+            previous = Some(column);
+        }
+        columns
+            .last_mut()
+            .expect("there is one")
+            .extend_from_slice(flow);
+    }
+    columns
+}
+
+/// Where most lines of a flow of prose start and end.
+struct Column {
+    left: f32,
+    right: f32,
+}
+
+impl Column {
+    fn of(flow: &[Word]) -> Option<Self> {
+        let is_same_line = |a: &Word, b: &Word| (a.baseline - b.baseline).abs() < a.font_size * 0.6;
+        let lines: Vec<&[Word]> = flow.chunk_by(is_same_line).collect();
+        let inked = lines.iter().map(|line| {
+            line.iter()
+                .map(|word| (word.right - word.left) / word.font_size)
+                .sum::<f32>()
+        });
+        let is_prose = lines.len() >= MIN_COLUMN_LINES && median(inked)? >= MIN_COLUMN_WIDTH;
+        let column = Self {
+            left: median(lines.iter().map(|line| line[0].left))?,
+            right: median(lines.iter().map(|line| line[line.len() - 1].right))?,
+        };
+        is_prose.then_some(column)
+    }
+
+    fn is_beside(&self, other: &Self) -> bool {
+        self.right <= other.left || other.right <= self.left
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(left: f32, width: f32) -> impl Iterator<Item = Word> {
+        (0..8).map(move |line| Word {
+            text: "text".into(),
+            left,
+            right: left + width,
+            baseline: line as f32 * 12.0,
+            font_size: 10.0,
+            pitch: None,
+        })
+    }
+
+    #[test]
+    fn columns_of_prose_are_apart_and_a_forms_values_stay_with_their_labels() {
+        assert_eq!(
+            columns_in(lines(0.0, 200.0).chain(lines(220.0, 200.0)).collect()).len(),
+            2
+        );
+        assert_eq!(
+            columns_in(lines(0.0, 200.0).chain(lines(220.0, 40.0)).collect()).len(),
+            1
+        );
+    }
+}

@@ -1,0 +1,260 @@
+//! A PDF's pages: their own text, whether they also need to be looked at, and their pixels.
+
+mod blocks;
+mod figures;
+mod words;
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use hayro::{
+    PixmapSettings, RenderCache, RenderSettings,
+    hayro_interpret::{
+        BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps,
+        InterpreterCache, InterpreterSettings, InterpreterWarning, SoftMask, TransformExt,
+        font::GlyphRun, interpret_page,
+    },
+    hayro_syntax::{
+        DecryptionError, LoadPdfError, Pdf,
+        object::{self, Array, Dict, Name},
+        page::Page,
+    },
+    kurbo::{Affine, BezPath, Rect},
+    vello_cpu::color::palette::css::WHITE,
+};
+use memchr::memmem;
+
+use self::{figures::Figures, words::Words};
+use super::{
+    format::Format,
+    outline::{Choice, Gap, Outline, Print, Raster, Sheet},
+    pages::Pages,
+};
+use crate::error::{Code, Result};
+
+const MAX_PAGES: usize = 20_000;
+/// 180 dpi, at which a letter page just fits the usual limit on an upload.
+const PIXELS_PER_POINT: f32 = 2.5;
+/// A poster or a plan is drawn smaller.
+const MAX_PAGE_PIXELS: u64 = 24_000_000;
+const MAX_SIDE_PX: f32 = 30_000.0;
+
+pub(super) fn outline(file: Vec<u8>, choice: &Choice, max_pixels: u64) -> Result<Outline> {
+    let pdf = load(file)?;
+    let count = pdf.pages().len() as u32;
+    let wanted = Pages::among(choice.pages.as_ref(), count)?;
+    let cache = InterpreterCache::new();
+    let mut sheets: Vec<Sheet> = Vec::new();
+    let mut pictures = 0;
+    let mut characters = 0;
+    for number in wanted.iter().take(choice.budget.pages) {
+        let page = &pdf.pages()[number as usize - 1];
+        let sheet = sheet_of(page, number, &cache, max_pixels);
+        let print = sheet.print.as_ref().expect("a page has one");
+        characters += print
+            .words()
+            .map(|word| word.text.chars().count() + 1)
+            .sum::<usize>();
+        pictures += usize::from(!print.is_all);
+        let is_over = pictures > choice.budget.pictures || characters > choice.budget.characters;
+        if is_over && !sheets.is_empty() {
+            break;
+        }
+        sheets.push(sheet);
+    }
+    Ok(Outline {
+        count,
+        unseen: wanted.after(sheets.last().map_or(0, |sheet| sheet.number)),
+        sheets,
+        picked_from: None,
+    })
+}
+
+pub(super) fn render(file: Vec<u8>, number: u32, max_pixels: u64) -> Result<Raster> {
+    let pdf = load(file)?;
+    let page = &pdf.pages()[number as usize - 1];
+    let Scale { x, y, size } = Scale::of(page, max_pixels);
+    let (settings, has_failed) = watched_settings();
+    let scale = PixmapSettings {
+        x_scale: x,
+        y_scale: y,
+        bg_color: WHITE,
+    };
+    let pixmap = hayro::render(
+        page,
+        &RenderCache::new(),
+        &settings,
+        &RenderSettings::default(),
+        &scale,
+    );
+    Ok(Raster {
+        gaps: Vec::from_iter(
+            has_failed
+                .load(Ordering::Relaxed)
+                .then_some(Gap::Undecodable),
+        ),
+        ..Raster::of_rgba(size, pixmap.data_as_u8_slice().to_vec())
+    })
+}
+
+fn load(file: Vec<u8>) -> Result<Pdf> {
+    // hayro would repair it, and show the pages that are left as if they were all.
+    let last_end = memmem::rfind(&file, b"%%EOF").or_else(|| memmem::rfind(&file, b"startxref"));
+    if last_end.is_none_or(|at| memmem::find(&file[at..], b" 0 obj").is_some()) {
+        return Err(Format::Pdf.damaged("its end is missing"));
+    }
+    let pdf = Pdf::new(file).map_err(|error| match error {
+        LoadPdfError::Decryption(DecryptionError::InvalidEncryption) | LoadPdfError::Invalid => {
+            Format::Pdf.damaged("its pages cannot be found")
+        }
+        LoadPdfError::Decryption(_) => Code::UnsupportedFormat.with_fix(
+            "The PDF is encrypted, and needs a password",
+            "Save a copy without one: `qpdf --decrypt --password=… FILE out.pdf`.",
+        ),
+    })?;
+    match pdf.pages().len() {
+        0 => Err(Format::Pdf.damaged("its pages cannot be found")),
+        count if count > MAX_PAGES => Err(Code::ImageTooLarge.with_fix(
+            format!("The PDF has {count} pages, over the limit of {MAX_PAGES}"),
+            "Save the part that matters as a file of its own.",
+        )),
+        _ => Ok(pdf),
+    }
+}
+
+/// From a page's points to its pixels.
+struct Scale {
+    x: f32,
+    y: f32,
+    size: (u32, u32),
+}
+
+impl Scale {
+    fn of(page: &Page, max_pixels: u64) -> Self {
+        let (width, height) = page.render_dimensions();
+        let by_area = (max_pixels.min(MAX_PAGE_PIXELS) as f32 / (width * height)).sqrt();
+        let scale = PIXELS_PER_POINT
+            .min(by_area)
+            .min(MAX_SIDE_PX / width.max(height));
+        let [across, down] = [width, height].map(|side| (side * scale).floor().max(1.0));
+        // hayro rounds down, so a hair more makes sure of the last pixel.
+        Self {
+            x: (across + 0.01) / width,
+            y: (down + 0.01) / height,
+            size: (across as u32, down as u32),
+        }
+    }
+}
+
+/// The flag is set when a picture or a font cannot be decoded.
+fn watched_settings() -> (InterpreterSettings, Arc<AtomicBool>) {
+    let has_failed = Arc::new(AtomicBool::new(false));
+    let flag = has_failed.clone();
+    let warning_sink = Arc::new(move |warning| {
+        use InterpreterWarning::{ImageDecodeFailure, UnsupportedFont};
+        flag.fetch_or(
+            matches!(warning, ImageDecodeFailure | UnsupportedFont),
+            Ordering::Relaxed,
+        );
+    });
+    (
+        InterpreterSettings {
+            warning_sink,
+            ..Default::default()
+        },
+        has_failed,
+    )
+}
+
+fn sheet_of<'a>(
+    page: &Page<'a>,
+    number: u32,
+    cache: &InterpreterCache<'a>,
+    max_pixels: u64,
+) -> Sheet {
+    let Scale { x, y, size } = Scale::of(page, max_pixels);
+    let area = Rect::new(0.0, 0.0, size.0.into(), size.1.into());
+    let to_pixels =
+        Affine::scale_non_uniform(x.into(), y.into()) * page.initial_transform(true).to_kurbo();
+    let (settings, has_failed) = watched_settings();
+    let mut survey = Survey {
+        words: Words::within(area),
+        figures: Figures::within(area),
+    };
+    interpret_page(
+        page,
+        &mut Context::new(to_pixels, area, cache, page.xref(), settings),
+        &mut survey,
+    );
+
+    let has_content = page.raw().get::<object::Stream>("Contents").is_some();
+    let is_damaged =
+        has_failed.load(Ordering::Relaxed) || (has_content && page.page_stream().is_none());
+    let found = survey.words.finish();
+    let needs_look = is_damaged || !found.is_complete || survey.figures.need_a_look(&found.centres);
+    Sheet {
+        print: Some(Print {
+            blocks: blocks::of(found.by_direction),
+            comments: comments_on(page),
+            is_all: !needs_look,
+            has_all_letters: found.is_complete,
+        }),
+        gaps: Vec::from_iter(is_damaged.then_some(Gap::Undecodable)),
+        ..Sheet::new(number, size)
+    }
+}
+
+/// The notes that a viewer shows only on a click.
+fn comments_on(page: &Page) -> Vec<String> {
+    const DRAWN_OR_REPEATED: [&str; 4] = ["FreeText", "Link", "Popup", "Widget"];
+    let annotations = page.raw().get::<Array>("Annots").unwrap_or_default();
+    let comments = annotations.iter::<Dict>().filter_map(|annotation| {
+        let kind = annotation.get::<Name>("Subtype")?;
+        let text = annotation.get::<object::String>("Contents")?;
+        // UTF-16 and UTF-8 start with a mark. PDF's own encoding is close to this one.
+        let (text, ..) = encoding_rs::WINDOWS_1252.decode(text.as_bytes());
+        let is_comment = !DRAWN_OR_REPEATED.contains(&kind.as_str()) && !text.trim().is_empty();
+        is_comment.then(|| text.trim().to_owned())
+    });
+    comments.collect()
+}
+
+/// Takes the place of a renderer, and notes what would be drawn.
+struct Survey {
+    words: Words,
+    figures: Figures,
+}
+
+impl<'a> Device<'a> for Survey {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
+        self.words.add_run(run, props.transform);
+    }
+
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        self.figures.add_path(path, &props, mode);
+    }
+
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        let own = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        self.figures
+            .add_image(props.transform.transform_rect_bbox(own));
+    }
+
+    fn push_clip_path(&mut self, _: &ClipPath) {}
+
+    fn pop_clip(&mut self) {}
+
+    fn push_transparency_group(
+        &mut self,
+        _: f32,
+        _: Option<SoftMask<'a>>,
+        _: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+    }
+
+    fn pop_transparency_group(&mut self) {}
+}
