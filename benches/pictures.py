@@ -36,7 +36,9 @@ def photograph(rng: random.Random, size: tuple[int, int], grain: int) -> Image.I
 
 def singles(folder: Path, rng: random.Random) -> None:
     paper = (30, 31, 36)
-    write(Image.new("RGB", (1280, 720), paper), some_lines(rng, paper, 22, 12), 16).save(folder / "terminal.png")
+    for name in ["", *range(8)]:
+        terminal = write(Image.new("RGB", (1280, 720), paper), some_lines(rng, paper, 22, 12), 16)
+        terminal.save(folder / f"terminal{name}.png")
     retina = write(Image.new("RGB", (2880, 1800), paper), some_lines(rng, paper, 42, 18), 28)
     retina.convert("RGBA").save(folder / "retina.png")
     desktop = photograph(rng, (2880, 1800), 12)

@@ -204,6 +204,35 @@ await main({
     }
   },
 
+  async paste(world) {
+    const picture = process.env.SCREENSHOT ?? single("retina.png");
+    for (const [name, config] of Object.entries({
+      "local OCR": {
+        model: "local/ocr",
+        baseUrl: undefined,
+        apiKey: undefined,
+        ocrModelDir: OCR_WEIGHTS,
+      },
+      "a vision model": {},
+    })) {
+      world.configure(config);
+      for (const typingMs of [0, 5000]) {
+        const waits = [];
+        for (let run = 0; run < 3; run++) {
+          await world.cli(["stop"]);
+          const terminal = await world.tui("1.11");
+          terminal.type(`${picture} `);
+          for (let typed = 0; typed < typingMs; typed += 100) await sleep(100, terminal.type("a"));
+          await sleep(50);
+          const asked = Promise.withResolvers();
+          world.models.usualReply = () => (asked.resolve(), "Done.");
+          waits.push(await timed(1, () => (terminal.type("\r"), asked.promise)));
+        }
+        report(`${name}, from Enter after ${typingMs} ms of typing`, median(waits), "ms");
+      }
+    }
+  },
+
   async shim(world) {
     await world.install();
     world.configure({ maxImagesPerTurn: 200, maxConcurrentRequests: 8 });

@@ -64,7 +64,9 @@ impl Code {
             Self::PathNotAllowed => {
                 "Move the file into the project, or set allowPathsOutsideCwd to true."
             }
-            Self::UnsupportedFormat => "Use a common picture format, PDF, SVG or video.",
+            Self::UnsupportedFormat => {
+                "Use PNG, JPEG, WebP, GIF, BMP, TIFF, HEIC, AVIF, PDF, SVG, MP4, MOV, WebM, MKV or AVI."
+            }
             Self::InvalidImage => "Save or export the image again.",
             Self::ImageTooLarge => "Crop or shrink the image.",
             Self::Skipped => "Read or send it by itself, or raise maxImagesPerTurn.",

@@ -5,6 +5,7 @@ use std::{
     io,
     path::{Path, PathBuf},
     process::{Command, ExitCode, ExitStatus},
+    time::UNIX_EPOCH,
 };
 
 /// An organisation's settings for Claude Code, which outrank all others.
@@ -60,6 +61,18 @@ pub fn detach(command: &mut Command) {
     }
     #[cfg(windows)]
     {
+        use std::os::windows::io::AsRawHandle;
+        use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
+        // A child gets every handle that can be inherited, whatever its own streams are. Whoever
+        // reads ours would then wait for that child to end.
+        for handle in [
+            io::stdin().as_raw_handle(),
+            io::stdout().as_raw_handle(),
+            io::stderr().as_raw_handle(),
+        ] {
+            // SAFETY: this only clears a flag, and fails for a handle that is not valid.
+            unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+        }
         const DETACHED_PROCESS: u32 = 0x8;
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
         std::os::windows::process::CommandExt::creation_flags(
@@ -75,6 +88,38 @@ pub fn own_program() -> PathBuf {
         return "/proc/self/exe".into();
     }
     std::env::current_exe().unwrap_or_else(|_| "pi-vision".into())
+}
+
+/// The file to start a long-lived process of this program from. Windows locks a running program
+/// against an upgrade, so there it is a copy in `folder`.
+pub fn lasting_program(folder: &Path) -> io::Result<PathBuf> {
+    let own = std::env::current_exe()?;
+    if !cfg!(windows) {
+        return Ok(own);
+    }
+    // The copy has the same time, by which builds are ordered.
+    let modified = fs::metadata(&own)?.modified()?;
+    let stamp = modified
+        .duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_nanos();
+    let copy = folder.join(format!("pi-vision-{stamp}.exe"));
+    if copy.exists() {
+        return Ok(copy);
+    }
+    // This fails, rightly, for a copy that is still running.
+    let is_old = |path: &PathBuf| path.extension().is_some_and(|it| it == "exe") && *path != copy;
+    let entries = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
+    entries
+        .filter(is_old)
+        .for_each(|old| drop(fs::remove_file(old)));
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    io::copy(&mut File::open(&own)?, &mut draft)?;
+    draft.as_file().set_modified(modified)?;
+    match draft.into_temp_path().persist_noclobber(&copy) {
+        Err(refused) if !copy.exists() => Err(refused.error),
+        _ => Ok(copy),
+    }
 }
 
 /// Windows would open a console for each child of the daemon, which has none.

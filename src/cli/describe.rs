@@ -36,7 +36,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
             inputs,
             question,
             crop,
-            is_unlimited: pages.is_some(),
+            is_from_user: true,
             pages,
             compare,
             force,

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsStr,
     path::{Path, PathBuf},
 };
 
@@ -41,6 +42,15 @@ impl Caller {
     pub fn var(&self, name: &str) -> Option<&str> {
         let value = self.env.get(name)?.trim();
         (!value.is_empty()).then_some(value)
+    }
+
+    /// As a shell would find it: on Windows, `pi` is `pi.cmd`, and the variable is `Path`.
+    pub fn find_program(&self, name: impl AsRef<OsStr>) -> Option<PathBuf> {
+        let search_path = self
+            .env
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        which::which_in(name, search_path.map(|(_, value)| value), &self.cwd).ok()
     }
 
     pub fn user_home(&self) -> Option<&Path> {

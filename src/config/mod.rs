@@ -111,6 +111,11 @@ impl Config {
         Self::from_file(&ConfigFile::read(&caller.home)?, caller)
     }
 
+    /// Whether local OCR is the main model.
+    pub fn reads_by_ocr(&self) -> bool {
+        matches!(self.models[0].access, Ok(Access::LocalOcr))
+    }
+
     /// For callers that report a bad config with each image, instead of refusing to run.
     pub fn load_or_broken(caller: &Caller) -> Self {
         Self::load(caller).unwrap_or_else(|failure| Self::broken(failure, &caller.home))

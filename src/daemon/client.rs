@@ -150,7 +150,7 @@ fn spawn(home: &Home) -> io::Result<Child> {
     if fs::metadata(&log_file).is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
         fs::remove_file(&log_file)?;
     }
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(platform::lasting_program(&home.state_dir())?);
     // It serves every caller, so it must hold nothing of this one's: no keys, no folder, no pipes.
     command
         .arg("serve")

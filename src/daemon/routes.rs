@@ -28,7 +28,7 @@ use crate::{
     secret::{has_bearer, sha256_hex},
 };
 
-/// Eight images at the default byte limit, in base64, with room to spare.
+/// Two images at the default byte limit, in base64, or many screenshots.
 const MAX_BODY_BYTES: usize = 256 << 20;
 
 type Shared = State<Arc<Daemon>>;
@@ -39,6 +39,7 @@ pub(super) fn router(daemon: Arc<Daemon>) -> Router {
         .route("/v1/status", get(status))
         .route("/v1/stop", post(stop))
         .route("/v1/hooks/session", hook(hooks::session))
+        .route("/v1/hooks/draft", hook(hooks::draft))
         .route("/v1/hooks/input", hook(hooks::input))
         .route("/v1/hooks/message_end", hook(hooks::message_end))
         .route("/v1/hooks/tool_result", hook(hooks::message_end))

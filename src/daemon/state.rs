@@ -56,6 +56,7 @@ impl Daemon {
             sessions: tallies.len(),
             requests: self.requests.len(),
             calls_in_flight: self.engine.calls_in_flight(),
+            drafts: self.sessions.drafts(),
             tasks: tokio::runtime::Handle::current()
                 .metrics()
                 .num_alive_tasks(),

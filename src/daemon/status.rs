@@ -20,6 +20,9 @@ pub struct Status {
     pub sessions: usize,
     pub requests: usize,
     pub calls_in_flight: usize,
+    /// Pictures that are named in an editor, and not sent yet.
+    #[serde(default)]
+    pub drafts: usize,
     pub tasks: usize,
     pub usage: Usage,
     pub cache_hits: u64,

@@ -26,6 +26,11 @@ pub fn has_document_extension(path: &Path) -> bool {
     has_extension(path, DOCUMENT_EXTENSIONS)
 }
 
+/// Whether the name suggests pages or frames.
+pub fn has_paged_extension(path: &Path) -> bool {
+    has_document_extension(path) || has_extension(path, &["gif", "apng", "tif", "tiff"])
+}
+
 fn has_extension(path: &Path, known: &[&str]) -> bool {
     path.extension()
         .is_some_and(|given| known.iter().any(|it| given.eq_ignore_ascii_case(it)))

@@ -6,24 +6,23 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use super::{
     outline::Choice,
     pages::Pages,
+    process::TIME_FOR_SCANNING,
     thumbnail::{Change, Thumbnail},
 };
 
-const MAX_PICKED: usize = 8;
-/// Frames that are asked for by number are read as they are, up to so many.
-const MAX_NAMED: usize = 32;
+pub(super) const MAX_PICKED: usize = 8;
+
 /// The newest scenes are held beside those that are picked, so that they can show their worth.
 const ON_TRIAL: usize = 8;
 /// How many scenes back a screen is recognised when it returns.
 const MAX_REMEMBERED: usize = 32;
-/// What has not been scanned by then is named in the report.
-const TIME_FOR_SCANNING: Duration = Duration::from_secs(20);
+
 /// Long enough to be noticed. A scene that is shown for less counts for less.
 const STEADY_MILLIS: f32 = 500.0;
 
@@ -55,7 +54,7 @@ pub(super) struct Picker<T> {
 impl Choice {
     /// Whether these frames are to be read without any picking.
     pub(super) fn names_all_of(&self, frames: &Pages) -> bool {
-        self.pages.is_some() && frames.len() <= self.budget.pictures.min(MAX_NAMED)
+        self.pages.is_some() && frames.len() <= self.budget.pictures.min(MAX_PICKED)
     }
 }
 
@@ -147,7 +146,9 @@ impl<T> Picker<T> {
         let Some((returned_to, rest)) = distances.find(|(_, cells)| cells * 3 < last_step) else {
             return;
         };
-        let covering = rest * 3 + 1..=new.len() as u32 / 4;
+        // Larger than a pointer, and smaller than a new screen.
+        let cells = new.len() as u32;
+        let covering = (rest * 3).max(cells / 500) + 1..=cells / 4;
         for scene in self
             .scenes
             .iter_mut()

@@ -24,6 +24,7 @@ mod worker;
 use bytes::Bytes;
 pub use format::{
     DOCUMENT_EXTENSIONS, Format, PICTURE_EXTENSIONS, has_document_extension, has_image_extension,
+    has_paged_extension,
 };
 use image::ImageFormat;
 pub use opener::Opener;

@@ -47,8 +47,8 @@ pub struct Sheet {
 pub struct Print {
     /// In reading order.
     pub blocks: Vec<Block>,
-    /// What reviewers have pinned to the page.
-    pub comments: Vec<String>,
+    /// Comments, the values of fields, and what was left out.
+    pub remarks: Vec<String>,
     /// The page has no figure, scan or unknown letter, so nobody needs to look at it.
     pub is_all: bool,
     /// Each letter that the page draws is known.

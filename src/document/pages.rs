@@ -28,6 +28,16 @@ impl Budget {
         characters: usize::MAX,
     };
 
+    /// The share of each of so many files.
+    pub fn split_among(self, files: usize) -> Self {
+        let share = |all: usize| (all / files.max(1)).max(1);
+        Self {
+            pages: share(self.pages),
+            pictures: share(self.pictures),
+            characters: share(self.characters),
+        }
+    }
+
     /// For a conversation, which has only so much room.
     pub fn with_pictures(pictures: usize) -> Self {
         Self {

@@ -14,6 +14,10 @@ use crate::platform;
 
 /// For each run of a decoder.
 pub const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// What a decoder has not reached by then is named in the report.
+pub(super) const TIME_FOR_SCANNING: Duration = Duration::from_secs(20);
+/// For a thread that decodes, since PDFs and SVGs nest deeply.
+pub(super) const STACK_BYTES: usize = 32 << 20;
 const MAX_COMPLAINT_BYTES: u64 = 4096;
 
 pub(super) struct Finished<T> {

@@ -14,9 +14,10 @@ pub struct Programs {
 impl Programs {
     /// `own` is the pi-vision binary, and `variables` the caller's environment.
     pub fn new(own: PathBuf, variables: &BTreeMap<String, String>) -> Self {
-        // Windows spells them in any case.
+        // Windows spells them in any case. Of two spellings, that in capitals comes last, and wins.
         let variables = variables
             .iter()
+            .rev()
             .map(|(name, value)| (name.to_uppercase(), value.clone()));
         let passed = variables.filter(|(name, _)| PASSED_VARIABLES.contains(&name.as_str()));
         Self {

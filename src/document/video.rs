@@ -98,7 +98,7 @@ impl Video {
         };
         let mut samples = vec![0; raster.expected_len()];
         let output = format!(
-            "-map 0:V:{} -vf {SAMPLING},scale={width}:{height} -frames:v 1 -pix_fmt rgb24 -f rawvideo",
+            "-map 0:V:{} -vf scale={width}:{height},{SAMPLING} -frames:v 1 -pix_fmt rgb24 -f rawvideo",
             facts.stream
         );
         let finished = self.ffmpeg(number, &output, move |mut stdout| {
@@ -133,8 +133,10 @@ impl Video {
         let last = wanted.iter().next_back().expect("some are wanted");
         let (width, height) = Thumbnail::size_for(facts.size);
         let output = format!(
-            "-map 0:V:{} -vf {SAMPLING},scale={width}:{height}:flags=area -frames:v {} -pix_fmt gbrp -f rawvideo",
+            "-map 0:V:{} -vf scale={}:{},{SAMPLING},scale={width}:{height}:flags=area -frames:v {} -pix_fmt gbrp -f rawvideo",
             facts.stream,
+            facts.size.0,
+            facts.size.1,
             last - first + 1
         );
         let mut picker = Picker::new(choice, NOISE);
@@ -211,6 +213,8 @@ impl Video {
         if from > 1 {
             command.args(["-noaccurate_seek", "-ss", &format!("{}ms", millis_of(from))]);
         }
+        // A shared window may change its size, and the sampling must not start again then.
+        command.args(["-reinit_filter", "0"]);
         command
             .arg("-i")
             .arg(source)

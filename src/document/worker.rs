@@ -17,7 +17,7 @@ use super::{
     heif,
     outline::{Choice, Outline, Raster},
     pdf,
-    process::{self, Stopped, TIME_LIMIT},
+    process::{self, STACK_BYTES, Stopped, TIME_LIMIT},
     svg, tiff,
 };
 use crate::{
@@ -27,8 +27,6 @@ use crate::{
 
 /// A 200-megapixel HEIC takes 1.6 GB while it is turned.
 const MAX_MEMORY_BYTES: u64 = 3 << 30;
-/// PDFs and SVGs nest deeply.
-const STACK_BYTES: usize = 32 << 20;
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Request {

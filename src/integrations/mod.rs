@@ -26,6 +26,7 @@ pub const PI_SHIM: Bundle = Bundle(&[
     ("answers.ts", include_str!("pi/answers.ts")),
     ("history.ts", include_str!("pi/history.ts")),
     ("drawing.ts", include_str!("pi/drawing.ts")),
+    ("editor.ts", include_str!("pi/editor.ts")),
     ("files.ts", include_str!("pi/files.ts")),
     ("inputs.ts", include_str!("pi/inputs.ts")),
     ("session.ts", include_str!("pi/session.ts")),

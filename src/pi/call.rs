@@ -15,6 +15,7 @@ use super::{
 use crate::{
     config::{Caller, Config, ConfigFile, Home, variables_for},
     error::Result,
+    events::Reporter,
     reading::{Context, Engine},
     tools::Toolbox,
     vision::Host,
@@ -83,6 +84,25 @@ impl Call {
         let engine = self.context.engine.clone();
         self.context = hosted_context(engine, config, caller, &self.link, &self.session);
         Ok(())
+    }
+
+    /// For work that must not involve Pi or the network.
+    pub(super) fn local_context(&self) -> Arc<Context> {
+        let Context {
+            engine,
+            config,
+            caller,
+            ..
+        } = &*self.context;
+        let mut config = config.clone();
+        config.ocr.download_url = None;
+        Context::new(
+            engine.clone(),
+            config,
+            caller.clone(),
+            Reporter::new(|_| {}),
+        )
+        .into()
     }
 
     /// For work that outlives this request, and so needs a link of its own.

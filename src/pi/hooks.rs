@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     call::Call,
+    gather::gather,
     history,
     link::{Link, forward_events},
     protocol::{HistoryEvent, MessageEvent, Nothing, Reply},
@@ -27,6 +28,21 @@ pub async fn session(call: Call, _: Nothing) -> Result<Reply> {
         .extend(config.broken.as_ref().map(ToString::to_string));
     reply.warnings.extend_from_slice(&config.warnings);
     Ok(reply)
+}
+
+/// For the editor's text, before it is sent.
+pub async fn draft(call: Call, event: MessageEvent) -> Result<Reply> {
+    let mut views = Vec::new();
+    if call.gate.is_open() {
+        let items = gather(&call.context, event.message).await?.items;
+        let opened = items.into_iter().flat_map(|item| item.view);
+        // Which of a document's pages will be read is not worth finding out twice.
+        views.extend(
+            opened.filter(|it| it.picture().page().is_none() && it.picture().print().is_none()),
+        );
+    }
+    call.session.drafts.follow(views, &call.local_context());
+    Ok(call.bare_reply())
 }
 
 /// Starts the calls and returns: Esc and the spinner do not work until `message_end`.

@@ -3,6 +3,7 @@
 mod cache;
 mod call;
 pub mod commands;
+mod drafts;
 mod entries;
 mod gate;
 mod gather;

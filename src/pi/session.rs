@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use super::{
+    drafts::Drafts,
     entries::{Entry, StoredAnswer},
     link::{Ask, Link},
     originals::Originals,
@@ -19,6 +20,7 @@ use crate::{config::CacheSettings, reading::Meter, tools::ScratchLibrary};
 pub struct Session {
     pub meter: Arc<Meter>,
     pub originals: Originals,
+    pub drafts: Drafts,
     pub scratch_library: ScratchLibrary,
     state: Mutex<State>,
     restored: OnceCell<()>,

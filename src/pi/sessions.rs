@@ -79,6 +79,14 @@ impl Sessions {
         self.0.lock().remove(id);
     }
 
+    pub fn drafts(&self) -> usize {
+        self.0
+            .lock()
+            .values()
+            .map(|known| known.session.drafts.count())
+            .sum()
+    }
+
     pub fn tallies(&self) -> Vec<Tally> {
         self.0
             .lock()

@@ -76,13 +76,14 @@ impl Turn {
             views: Vec::new(),
         };
         let Gathered {
-            items,
+            mut items,
             question,
             has_pasted_names,
         } = gather(context, message).await?;
         if items.is_empty() && !has_pasted_names {
             return Ok(None);
         }
+        let ahead = take_drafts(&mut items, session, context);
         seen.views = items
             .iter()
             .filter_map(|it| it.held.zip(it.view.clone().ok()))
@@ -98,13 +99,16 @@ impl Turn {
         // Now, while Pi is still listening to this request, since this may ask for its logins.
         let reader = Reader::new(context, question, cache, Reuse::Whole).await;
         let views: Vec<_> = items.iter().map(|item| item.view.clone().ok()).collect();
-        let tasks = items
+        let tasks: Vec<_> = items
             .into_iter()
             .map(|item| vec![item.into_input(context)])
             .collect();
         let reading = reader
+            .sharing_budget(&tasks)
             .cancelled_by(cancel.clone())
             .read_message(tasks, views);
+        let waiting = cancel.clone().run_until_cancelled_owned(join_all(ahead));
+        let reading = waiting.then(|_| reading);
         // Pi makes calls for us only while it waits for the report, which may be much later.
         let readings = if context.chain().await.needs_host() {
             reading.map(Ok).boxed()
@@ -207,6 +211,28 @@ impl Seen {
         }
         false
     }
+}
+
+/// Goes on from the work that began in the editor. Returns the OCR that is under way, which must
+/// not be started again. An upload that is under way is shared by itself.
+fn take_drafts(
+    items: &mut [Item],
+    session: &Session,
+    context: &Context,
+) -> Vec<AbortOnDropHandle<()>> {
+    let mut ahead = Vec::new();
+    for view in items.iter_mut().flat_map(|item| &mut item.view) {
+        let Some(draft) = session.drafts.take(view) else {
+            continue;
+        };
+        *view = draft.view;
+        if context.config.reads_by_ocr() {
+            ahead.push(draft.work);
+        } else {
+            draft.work.detach();
+        }
+    }
+    ahead
 }
 
 fn suits_pi(picture: &Picture) -> bool {

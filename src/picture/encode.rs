@@ -14,10 +14,13 @@ use image::{
 use super::{
     Fit,
     jpeg::{self, Chroma},
+    palette,
 };
 
 /// Above this, upload time outweighs what lossless pixels add.
 pub(super) const SMALL_BYTES: usize = 450_000;
+/// Below this, uploading takes less time than encoding would.
+const TINY_BYTES: usize = 16_000;
 const MAX_DETAIL_OF_DRAWINGS: f64 = 0.3;
 const MIN_SIDE_PX: u32 = 32;
 const MAX_ASPECT_RATIO: u32 = 150;
@@ -48,6 +51,19 @@ impl Upload {
         base64_simd::STANDARD.encode_to_string(&self.bytes)
     }
 
+    /// For a file's own compressed pixels, which give way only to much less.
+    pub(super) fn or_smaller(self, pixels: &RgbImage) -> Self {
+        let is_worth_trying = self.bytes.len() > TINY_BYTES && !is_photograph(pixels);
+        match is_worth_trying.then(|| palette::encode(pixels)).flatten() {
+            Some(bytes) if bytes.len() * 5 < self.bytes.len() * 4 => Self {
+                mime: "image/png",
+                bytes,
+                ..self
+            },
+            _ => self,
+        }
+    }
+
     /// Shrinks the pixels further if no encoding of them is within `max_bytes`.
     pub(super) fn of(pixels: RgbImage, max_bytes: u64) -> Self {
         let size = pixels.dimensions();
@@ -72,6 +88,13 @@ impl Encoded {
         let (width, height) = pixels.dimensions();
         let detail = share_of_changing_pixels(pixels);
         let is_drawn = detail <= MAX_DETAIL_OF_DRAWINGS;
+        let paletted = is_drawn.then(|| palette::encode(pixels)).flatten();
+        if let Some(bytes) = paletted.filter(|it| it.len() <= SMALL_BYTES.min(max_bytes)) {
+            return Some(Self {
+                mime: "image/png",
+                bytes,
+            });
+        }
         // A PNG takes one to three bytes for each pixel that differs from its neighbour.
         let likely_png_bytes = detail * f64::from(width) * f64::from(height) * 2.0;
         let mut lossless = None;

@@ -9,6 +9,7 @@ mod encode;
 mod fit;
 
 mod jpeg;
+mod palette;
 mod prepare;
 mod profile;
 pub mod regions;

@@ -49,6 +49,7 @@ pub enum Note {
         from: usize,
     },
     Unseen(Pages),
+    OtherPages,
     Gap(Gap),
     /// The size at which it was sent.
     Shrunk((u32, u32)),
@@ -66,7 +67,11 @@ impl fmt::Display for Note {
             ),
             Self::Unseen(pages) => write!(
                 f,
-                "Not read: {pages}. To read on, give these numbers in pages (--pages)."
+                "Not read: {pages}. To read on, give these numbers as vision_analyze's pages, or --pages."
+            ),
+            Self::OtherPages => write!(
+                f,
+                "No other page or frame was looked at. Name one in pages (--pages)."
             ),
             Self::Gap(gap) => gap.fmt(f),
             Self::Shrunk((width, height)) => write!(f, "Seen at {width}x{height}."),
@@ -79,6 +84,7 @@ impl fmt::Display for Note {
     }
 }
 
+#[derive(PartialEq)]
 pub(super) struct Recipe {
     pub crop: Option<Rect>,
     pub fit: Fit,
@@ -107,7 +113,7 @@ impl Recipe {
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
     let prepared = match untouched(picture, &decoded, recipe) {
-        Some(upload) => whole(upload, recipe.area(picture)),
+        Some(upload) => whole(upload.or_smaller(&decoded.pixels), recipe.area(picture)),
         None => encode(picture, decoded.pixels, recipe),
     };
     Prepared {

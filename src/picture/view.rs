@@ -1,8 +1,9 @@
-//! A picture, or a crop of it, on its way to a model. Clones share one preparation.
+//! A picture, or a crop of it, on its way to a model. Clones share their preparations.
 
 use std::sync::Arc;
 
 use image::RgbImage;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::{
@@ -24,8 +25,11 @@ pub struct View {
     crop: Option<Rect>,
     fit: Fit,
     max_slices: usize,
-    prepared: Arc<OnceCell<Result<Arc<Prepared>>>>,
+    /// One for each fit that has been asked for.
+    preparations: Arc<Mutex<Vec<(Fit, Preparation)>>>,
 }
+
+type Preparation = Arc<OnceCell<Result<Arc<Prepared>>>>;
 
 /// Upright, at full resolution.
 pub struct Pixels {
@@ -40,7 +44,7 @@ impl View {
             crop: None,
             fit: Fit::edge(max_edge),
             max_slices: MAX_SLICES,
-            prepared: Arc::default(),
+            preparations: Arc::default(),
         }
     }
 
@@ -56,7 +60,7 @@ impl View {
         }
         Ok(Self {
             crop: Some(crop),
-            prepared: Arc::default(),
+            preparations: Arc::default(),
             ..self
         })
     }
@@ -65,22 +69,24 @@ impl View {
     pub fn one_of(self, pictures: usize) -> Self {
         Self {
             max_slices: (MAX_SLICES / pictures).max(1),
-            prepared: Arc::default(),
+            preparations: Arc::default(),
             ..self
         }
     }
 
-    /// For a model that takes less. The preparation is still shared if that makes no difference.
+    /// For a model that takes less.
     pub fn within(&self, fit: Fit) -> Self {
-        let fit = self.fit.and(fit);
-        if fit == self.fit {
-            return self.clone();
-        }
         Self {
-            fit,
-            prepared: Arc::default(),
+            fit: self.fit.and(fit),
             ..self.clone()
         }
+    }
+
+    /// Whether it would be prepared just as `other` would.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.picture.sha256() == other.picture.sha256()
+            && self.picture.page == other.picture.page
+            && self.recipe() == other.recipe()
     }
 
     pub fn picture(&self) -> &Arc<Picture> {
@@ -99,7 +105,7 @@ impl View {
             Ok(Arc::new(prepare(&picture, decoded, &recipe)))
         };
         let preparing = async || with_memory(&[&self.picture], preparing).await;
-        self.prepared.get_or_init(preparing).await.clone()
+        self.preparation().get_or_init(preparing).await.clone()
     }
 
     /// The whole picture as one upload within `max_edge`. Reuses the preparation if it is that.
@@ -122,10 +128,10 @@ impl View {
             let recipe = view.recipe();
             let decoded = recipe.decode(&view.picture)?;
             let signature = Signature::of(&view.picture, &decoded.pixels);
-            if !view.prepared.initialized() {
+            if !view.preparation().initialized() {
                 let prepared = prepare(&view.picture, decoded, &recipe);
                 // Only fails if another task has prepared it meanwhile.
-                let _ = view.prepared.set(Ok(Arc::new(prepared)));
+                let _ = view.preparation().set(Ok(Arc::new(prepared)));
             }
             Ok(signature)
         })
@@ -172,6 +178,16 @@ impl View {
             ))
         })
         .await
+    }
+
+    fn preparation(&self) -> Preparation {
+        let mut all = self.preparations.lock();
+        if let Some((_, known)) = all.iter().find(|(fit, _)| *fit == self.fit) {
+            return known.clone();
+        }
+        let new = Preparation::default();
+        all.push((self.fit, new.clone()));
+        new
     }
 
     fn recipe(&self) -> Recipe {

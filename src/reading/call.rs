@@ -110,7 +110,7 @@ async fn read_locally(context: &Context, views: &[View]) -> Result<Answer> {
     }
     for (number, view) in (1..).zip(views) {
         let transcript = local::survey(context, view, None).await?.transcript.clone();
-        let mut text = print::with_comments(transcript.to_text(), view);
+        let mut text = print::with_remarks(transcript.to_text(), view);
         if text.is_empty() && transcript.stopped_at_y.is_none() {
             text = NO_TEXT.into();
         }

@@ -7,7 +7,7 @@ use super::{
     result::{Source, Subject},
 };
 use crate::{
-    document::{Budget, Choice, Document, Pages},
+    document::{Budget, Choice, Document, Pages, has_paged_extension},
     error::{Code, Failure, Result, run_blocking},
     picture::{Note, Rect, Selection, View},
 };
@@ -75,6 +75,15 @@ impl Input {
                 Some(Subject::of(view, self.paths.clone()))
             }
             _ => self.known_as.clone(),
+        }
+    }
+
+    /// As far as can be told without opening it.
+    pub(super) fn has_pages(&self) -> bool {
+        match &self.content {
+            Content::File { .. } => has_paged_extension(&self.paths[0]),
+            Content::Opened(view) => view.picture().page().is_some(),
+            Content::Refused(_) => false,
         }
     }
 

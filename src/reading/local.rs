@@ -14,6 +14,7 @@ use crate::{
     },
     ocr::{self, Transcript},
     picture::{Rect, View},
+    vision,
 };
 
 /// A message with more pictures is an album, and not a before and after.
@@ -21,6 +22,21 @@ pub const MAX_VERSIONS: usize = 4;
 
 pub fn recent_survey(context: &Context, view: &View) -> Option<Arc<Survey>> {
     context.engine.surveys.get(view)
+}
+
+/// Does now what reading the picture will need, as far as that stays on this machine.
+pub async fn work_ahead(context: Arc<Context>, view: View) {
+    let model = &context.config.models[0];
+    // A failure will come again when the picture is read, and is told then.
+    if !context.config.reads_by_ocr() {
+        let _ = view
+            .within(vision::fit_of(&model.id, model.image_detail))
+            .prepared()
+            .await;
+    } else if ocr::has_weights(&context.config.ocr) {
+        let _turn = context.ocr_turn.lock().await;
+        let _ = survey(&context, &view, None).await;
+    }
 }
 
 /// `known` saves running OCR.

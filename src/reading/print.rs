@@ -12,16 +12,16 @@ pub(super) fn transcript_of(view: &View) -> Option<Transcript> {
     ))
 }
 
-/// With the page's comments. `None` if there is neither.
+/// With the page's remarks. `None` if there is neither.
 pub(super) fn text_of(view: &View) -> Option<String> {
-    let text = with_comments(transcript_of(view)?.to_text(), view);
+    let text = with_remarks(transcript_of(view)?.to_text(), view);
     Some(text).filter(|text| !text.is_empty())
 }
 
-pub(super) fn with_comments(mut text: String, view: &View) -> String {
+pub(super) fn with_remarks(mut text: String, view: &View) -> String {
     let print = view.picture().print().filter(|_| view.crop().is_none());
-    for comment in print.iter().flat_map(|print| &print.comments) {
-        text += &format!("\n\n[comment: {comment}]");
+    for remark in print.iter().flat_map(|print| &print.remarks) {
+        text += &format!("\n\n[{remark}]");
     }
     text
 }

@@ -84,6 +84,13 @@ impl Reader {
         Self { budget, ..self }
     }
 
+    /// For tasks that go into one message, whose documents have one budget between them.
+    pub fn sharing_budget(self, tasks: &[Task]) -> Self {
+        let documents = tasks.iter().flatten().filter(|it| it.has_pages()).count();
+        let budget = self.budget.split_among(documents);
+        self.with_budget(budget)
+    }
+
     /// After `cancel`, each task that is left still gives a reading, which says that it was.
     pub fn cancelled_by(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
@@ -235,7 +242,14 @@ impl Reader {
         let [input] = task else {
             let views = try_join_all(task.iter().map(|input| input.open_one(context))).await?;
             let views = views.into_iter().map(|view| view.one_of(task.len()));
-            return Ok(vec![look_at(task.iter().zip(views).collect())]);
+            let mut look = look_at(task.iter().zip(views).collect());
+            look.left_out.extend(
+                look.inputs
+                    .iter()
+                    .any(Input::has_pages)
+                    .then_some(picture::Note::OtherPages),
+            );
+            return Ok(vec![look]);
         };
         let opened = input.open(context, self.budget).await?;
         let mut looks: Vec<Look> = opened

@@ -146,7 +146,7 @@ impl Answer {
     pub fn annotated_text(&self) -> String {
         match self.transcripts.as_slice() {
             [only] if !only.lines.is_empty() => {
-                // A page's comments follow its lines.
+                // A page's remarks follow its lines.
                 let rest = self.text.strip_prefix(&only.to_text()).unwrap_or_default();
                 only.to_annotated_text() + rest
             }
@@ -239,7 +239,7 @@ impl fmt::Display for Note {
             Self::Picture(note) => note.fmt(f),
             Self::Answer(remark) => remark.fmt(f),
             Self::OwnText => f.write_str(
-                "This is the page's own text. To have a part looked at, ask for its crop.",
+                "This is the page's own text. To have a part looked at, give its page and crop.",
             ),
             Self::OcrOnly => f.write_str(
                 "This is local OCR: text only, no description. For shapes, colours and photos, \

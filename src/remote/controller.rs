@@ -100,7 +100,8 @@ impl Controller {
             .profiles
             .get(&binding.profile)
             .ok_or(Refusal::InvalidProfile)?;
-        let mut command = Command::new(&self.config.pi_executable);
+        let named = &self.config.pi_executable;
+        let mut command = Command::new(self.caller.find_program(named).unwrap_or(named.clone()));
         command.args([
             "--mode",
             "rpc",

@@ -54,7 +54,7 @@ struct Run<'a> {
 pub async fn run(command_line: Vec<OsString>, caller: Caller) -> Result<ExitCode> {
     let (name, rest) = command_line.split_first().context("Name claude or codex")?;
     let arguments = Arguments(rest.to_vec());
-    let program = which::which_in(name, caller.env.get("PATH"), &caller.cwd);
+    let program = caller.find_program(name);
     let stem = Path::new(name).file_stem().unwrap_or_default();
     let missing = || format!("{} is not installed, or not on PATH", name.display());
     let (agent, program): (Box<dyn Agent>, _) = if stem == "claude" {

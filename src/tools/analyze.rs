@@ -58,8 +58,8 @@ pub struct AnalyzeRequest {
     pub question: String,
     pub crop: Option<Rect>,
     pub pages: Option<Pages>,
-    /// The user named the pages, so all of them are read.
-    pub is_unlimited: bool,
+    /// For the user's own command: each file has its budget, and named pages are all read.
+    pub is_from_user: bool,
     pub compare: bool,
     pub force: bool,
     /// The one model to ask, in place of the configured chain.
@@ -113,7 +113,7 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
         question,
         crop,
         pages,
-        is_unlimited: false,
+        is_from_user: false,
         compare,
         force: false,
         model: ocr.then(|| LOCAL_OCR.into()),
@@ -127,7 +127,7 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
         question,
         crop,
         pages,
-        is_unlimited,
+        is_from_user,
         compare,
         force,
         model,
@@ -159,7 +159,9 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
     let language = question.language;
     let reuse = if force { Reuse::Nothing } else { Reuse::Whole };
     let mut reader = Reader::new(context, question, cache(toolbox).await, reuse).await;
-    if is_unlimited {
+    if !is_from_user {
+        reader = reader.sharing_budget(&tasks);
+    } else if pages.is_some() {
         reader = reader.with_budget(Budget::UNLIMITED);
     }
     if let Some(name) = model {

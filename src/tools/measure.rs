@@ -130,6 +130,11 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
     };
     let stopped_at_y = survey.as_ref().and_then(|it| it.transcript.stopped_at_y);
     notes.extend(stopped_at_y.map(|at_y| Note::OcrStopped { at_y }.to_string()));
+    notes.extend(
+        view.picture()
+            .page()
+            .map(|_| crate::picture::Note::OtherPages.to_string()),
+    );
     notes.extend(view.picture().gaps().iter().map(ToString::to_string));
     let matches = survey
         .as_ref()

@@ -30,4 +30,5 @@ pub use prompt::is_our_prompt;
 pub use protocol::{Completion, Ending, Part, ProviderError};
 pub use question::{Earlier, Question};
 
+pub use dialects::fit_of;
 pub use usage::Usage;

@@ -124,7 +124,7 @@ test("a TIFF's pages are all read, or those that differ most", async (t) => {
   await assertColours(world, [format("pages.tif"), "--pages", "3"], { "1,1": "#787878" });
   world.configure({ maxImagesPerTurn: 2 });
   const some = await world.json(["describe", format("pages.tif")]);
-  assert.match(some.results[1].notes.join(), /2 of 3/);
+  assert.match(some.results[1].notes.join(), /2 of 3.*Not read: [23]\./);
 });
 
 test("a toast of one second is found in a video, which may have frames only where it changes", async (t) => {

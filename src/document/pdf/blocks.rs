@@ -3,7 +3,7 @@
 //! That order is right for prose, but a form may draw all its labels first and its values later.
 //! So only columns of prose follow it, and all else is left for its place to decide.
 
-use super::words::DIRECTIONS;
+use super::words::{DIRECTIONS, Drawn};
 use crate::{
     document::outline::{Block, Word},
     statistics::median,
@@ -14,7 +14,11 @@ const MIN_COLUMN_LINES: usize = 5;
 const MIN_COLUMN_WIDTH: f32 = 10.0;
 
 /// The direction with most words comes first.
-pub(super) fn of(by_direction: [Vec<Word>; DIRECTIONS]) -> Vec<Block> {
+pub(super) fn of(words: Vec<Drawn>) -> Vec<Block> {
+    let mut by_direction: [Vec<Word>; DIRECTIONS] = Default::default();
+    for drawn in words {
+        by_direction[drawn.direction].push(drawn.word);
+    }
     let mut directions: Vec<_> = (0..).zip(by_direction).collect();
     directions.retain(|(_, words)| !words.is_empty());
     directions.sort_by_key(|(_, words)| std::cmp::Reverse(words.len()));

@@ -3,12 +3,19 @@
 //! A look too many costs a call, and a look too few loses the figure, so it leans towards looking.
 
 use hayro::{
-    hayro_interpret::{DrawMode, DrawProps, Paint},
-    kurbo::{BezPath, ParamCurve, PathSeg, Point, Rect, Shape},
+    hayro_interpret::Paint,
+    kurbo::{BezPath, ParamCurve, PathEl, PathSeg, Point, Rect, Shape},
 };
 
-/// Smaller pictures are logos and icons.
-const MIN_IMAGE_SHARE: f64 = 0.012;
+use super::overlay::{colour_of, shapes_in};
+
+/// Smaller pictures are icons.
+const MIN_IMAGE_SHARE: f64 = 0.003;
+/// At the top and the bottom, where pictures are mostly logos.
+const MARGIN_SHARE: f64 = 0.12;
+const WEIGHT_OF_LOGOS: f64 = 0.2;
+/// In levels between a colour's channels. Shading is paler.
+const MIN_VIVIDNESS: u8 = 70;
 /// Many small ones are ticks in a table, or formulas.
 const MIN_SMALL_IMAGES: usize = 4;
 /// Shorter strokes are bullets and round corners.
@@ -19,7 +26,7 @@ const MIN_SMALL_CURVES: usize = 160;
 /// Arrowheads and ticks.
 const MIN_SLANTED_PATHS: usize = 2;
 /// Bars and check boxes.
-const MIN_EMPTY_BOXES: usize = 3;
+const MIN_EMPTY_BOXES: usize = 2;
 const MIN_BOX_SIDE_PX: f64 = 10.0;
 const MAX_BOXES: usize = 2000;
 
@@ -33,6 +40,9 @@ pub(super) struct Figures {
     small_curves: usize,
     slanted_paths: usize,
     boxes: Vec<Rect>,
+    first_vivid: Option<(Rect, [u8; 4])>,
+    /// Such as labelled bars, or dots that give a status.
+    has_vivid_marks: bool,
 }
 
 impl Figures {
@@ -46,17 +56,15 @@ impl Figures {
     pub fn add_image(&mut self, area: Rect) {
         self.is_anything_drawn = true;
         self.images += usize::from(area.width().min(area.height()) >= MIN_BOX_SIDE_PX);
-        self.image_area += area.intersect(self.page).area();
+        let margin = self.page.height() * MARGIN_SHARE;
+        let is_in_margin = area.y1 < margin || area.y0 > self.page.y1 - margin;
+        let weight = if is_in_margin { WEIGHT_OF_LOGOS } else { 1.0 };
+        self.image_area += area.intersect(self.page).area() * weight;
     }
 
-    pub fn add_path(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode) {
-        let is_white =
-            matches!(&props.paint, Paint::Color(it) if it.to_rgba().to_rgba8()[..3] == [255; 3]);
-        if matches!(mode, DrawMode::Invisible) || (is_white && matches!(mode, DrawMode::Fill(_))) {
-            return;
-        }
+    /// `path` is in the page's pixels.
+    pub fn add_path(&mut self, path: &BezPath, paint: &Paint) {
         self.is_anything_drawn = true;
-        let path = props.transform * path;
         let mut is_slanted = false;
         for segment in path.segments() {
             let chord = segment.end() - segment.start();
@@ -73,14 +81,34 @@ impl Figures {
             }
         }
         self.slanted_paths += usize::from(is_slanted);
-        let bounds = path.bounding_box();
-        let is_bullet =
-            bounds.area() < 400.0 && path.segments().all(|it| !matches!(it, PathSeg::Line(_)));
-        if bounds.width().min(bounds.height()) >= MIN_BOX_SIDE_PX
-            && !is_bullet
-            && self.boxes.len() < MAX_BOXES
-        {
+        for shape in shapes_in(path) {
+            self.add_shape(shape, colour_of(paint));
+        }
+    }
+
+    fn add_shape(&mut self, shape: &[PathEl], colour: Option<[u8; 4]>) {
+        let bounds = shape.bounding_box();
+        if bounds.width().min(bounds.height()) < MIN_BOX_SIDE_PX || self.boxes.len() >= MAX_BOXES {
+            return;
+        }
+        let is_dot = bounds.area() < 400.0
+            && shape
+                .iter()
+                .any(|it| matches!(it, PathEl::CurveTo(..) | PathEl::QuadTo(..)));
+        if !is_dot {
             self.boxes.push(bounds);
+        }
+        let Some(colour @ [red, green, blue, _]) = colour else {
+            return;
+        };
+        if red.max(green).max(blue) - red.min(green).min(blue) >= MIN_VIVIDNESS {
+            // A table's heading is one row, and a list's bullets are all alike.
+            let (first, first_colour) = *self.first_vivid.get_or_insert((bounds, colour));
+            let is_alike = colour == first_colour
+                && (bounds.area() - first.area()).abs() < first.area() * 0.02;
+            let is_in_row = (bounds.y0 - first.y0).abs() + (bounds.y1 - first.y1).abs() < 2.0
+                && colour == first_colour;
+            self.has_vivid_marks |= !is_alike && !is_in_row;
         }
     }
 
@@ -96,6 +124,7 @@ impl Figures {
         };
         (words.is_empty() && self.is_anything_drawn)
             || self.image_area >= self.page.area() * MIN_IMAGE_SHARE
+            || self.has_vivid_marks
             || self.images >= MIN_SMALL_IMAGES
             || self.curves_px >= MIN_CURVES_PX
             || self.small_curves >= MIN_SMALL_CURVES

@@ -1,36 +1,40 @@
 //! A PDF's pages: their own text, whether they also need to be looked at, and their pixels.
 
+mod annotations;
 mod blocks;
 mod figures;
+mod overlay;
+mod survey;
 mod words;
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc::{self, RecvTimeoutError, Sender},
+    },
+    thread,
+    time::Instant,
 };
 
 use hayro::{
     PixmapSettings, RenderCache, RenderSettings,
     hayro_interpret::{
-        BlendMode, ClipPath, Context, Device, DrawMode, DrawProps, Image, ImageDrawProps,
-        InterpreterCache, InterpreterSettings, InterpreterWarning, SoftMask, TransformExt,
-        font::GlyphRun, interpret_page,
+        Context, InterpreterCache, InterpreterSettings, InterpreterWarning, TransformExt,
+        interpret_page,
     },
-    hayro_syntax::{
-        DecryptionError, LoadPdfError, Pdf,
-        object::{self, Array, Dict, Name},
-        page::Page,
-    },
-    kurbo::{Affine, BezPath, Rect},
+    hayro_syntax::{DecryptionError, LoadPdfError, Pdf, object, page::Page},
+    kurbo::{Affine, Rect},
     vello_cpu::color::palette::css::WHITE,
 };
 use memchr::memmem;
 
-use self::{figures::Figures, words::Words};
+use self::survey::Survey;
 use super::{
     format::Format,
-    outline::{Choice, Gap, Outline, Print, Raster, Sheet},
-    pages::Pages,
+    outline::{Choice, Gap, Outline, Raster, Sheet},
+    pages::{Budget, Pages},
+    process::{STACK_BYTES, TIME_FOR_SCANNING},
 };
 use crate::error::{Code, Result};
 
@@ -45,31 +49,51 @@ pub(super) fn outline(file: Vec<u8>, choice: &Choice, max_pixels: u64) -> Result
     let pdf = load(file)?;
     let count = pdf.pages().len() as u32;
     let wanted = Pages::among(choice.pages.as_ref(), count)?;
-    let cache = InterpreterCache::new();
-    let mut sheets: Vec<Sheet> = Vec::new();
-    let mut pictures = 0;
-    let mut characters = 0;
-    for number in wanted.iter().take(choice.budget.pages) {
-        let page = &pdf.pages()[number as usize - 1];
-        let sheet = sheet_of(page, number, &cache, max_pixels);
-        let print = sheet.print.as_ref().expect("a page has one");
-        characters += print
-            .words()
-            .map(|word| word.text.chars().count() + 1)
-            .sum::<usize>();
-        pictures += usize::from(!print.is_all);
-        let is_over = pictures > choice.budget.pictures || characters > choice.budget.characters;
-        if is_over && !sheets.is_empty() {
-            break;
-        }
-        sheets.push(sheet);
-    }
+
+    // On a thread of its own, so that a page that never ends costs none of those before it.
+    let (sender, receiver) = mpsc::channel();
+    let (listed, budget) = (wanted.clone(), choice.budget);
+    let surveying = move || send_sheets(&pdf, &listed, budget, max_pixels, &sender);
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(surveying)
+        .map_err(|_| Format::Pdf.crashed())?;
+    let deadline = Instant::now() + TIME_FOR_SCANNING;
+    let next = || receiver.recv_timeout(deadline.saturating_duration_since(Instant::now()));
+    let first = next().map_err(|error| match error {
+        RecvTimeoutError::Timeout => Format::Pdf.too_slow(),
+        RecvTimeoutError::Disconnected => Format::Pdf.crashed(),
+    })?;
+    let sheets: Vec<Sheet> = std::iter::successors(Some(first), |_| next().ok()).collect();
     Ok(Outline {
         count,
         unseen: wanted.after(sheets.last().map_or(0, |sheet| sheet.number)),
         sheets,
         picked_from: None,
     })
+}
+
+/// Until the budget is spent. The first page is always sent.
+fn send_sheets(pdf: &Pdf, wanted: &Pages, budget: Budget, max_pixels: u64, sender: &Sender<Sheet>) {
+    let cache = InterpreterCache::new();
+    let mut pictures = 0;
+    let mut characters = 0;
+    for (index, number) in wanted.iter().take(budget.pages).enumerate() {
+        let sheet = sheet_of(
+            &pdf.pages()[number as usize - 1],
+            number,
+            &cache,
+            max_pixels,
+        );
+        let print = sheet.print.as_ref().expect("a page has one");
+        let texts = print.words().map(|word| &word.text).chain(&print.remarks);
+        characters += texts.map(|text| text.chars().count() + 1).sum::<usize>();
+        pictures += usize::from(!print.is_all);
+        let is_over = pictures > budget.pictures || characters > budget.characters;
+        if (is_over && index > 0) || sender.send(sheet).is_err() {
+            return;
+        }
+    }
 }
 
 pub(super) fn render(file: Vec<u8>, number: u32, max_pixels: u64) -> Result<Raster> {
@@ -179,10 +203,7 @@ fn sheet_of<'a>(
     let to_pixels =
         Affine::scale_non_uniform(x.into(), y.into()) * page.initial_transform(true).to_kurbo();
     let (settings, has_failed) = watched_settings();
-    let mut survey = Survey {
-        words: Words::within(area),
-        figures: Figures::within(area),
-    };
+    let mut survey = Survey::within(area);
     interpret_page(
         page,
         &mut Context::new(to_pixels, area, cache, page.xref(), settings),
@@ -192,69 +213,14 @@ fn sheet_of<'a>(
     let has_content = page.raw().get::<object::Stream>("Contents").is_some();
     let is_damaged =
         has_failed.load(Ordering::Relaxed) || (has_content && page.page_stream().is_none());
-    let found = survey.words.finish();
-    let needs_look = is_damaged || !found.is_complete || survey.figures.need_a_look(&found.centres);
+    for line in annotations::strikes_on(page) {
+        survey.overlay.add_rule(to_pixels.transform_rect_bbox(line));
+    }
+    let mut print = survey.finish(annotations::remarks_on(page));
+    print.is_all &= !is_damaged;
     Sheet {
-        print: Some(Print {
-            blocks: blocks::of(found.by_direction),
-            comments: comments_on(page),
-            is_all: !needs_look,
-            has_all_letters: found.is_complete,
-        }),
+        print: Some(print),
         gaps: Vec::from_iter(is_damaged.then_some(Gap::Undecodable)),
         ..Sheet::new(number, size)
     }
-}
-
-/// The notes that a viewer shows only on a click.
-fn comments_on(page: &Page) -> Vec<String> {
-    const DRAWN_OR_REPEATED: [&str; 4] = ["FreeText", "Link", "Popup", "Widget"];
-    let annotations = page.raw().get::<Array>("Annots").unwrap_or_default();
-    let comments = annotations.iter::<Dict>().filter_map(|annotation| {
-        let kind = annotation.get::<Name>("Subtype")?;
-        let text = annotation.get::<object::String>("Contents")?;
-        // UTF-16 and UTF-8 start with a mark. PDF's own encoding is close to this one.
-        let (text, ..) = encoding_rs::WINDOWS_1252.decode(text.as_bytes());
-        let is_comment = !DRAWN_OR_REPEATED.contains(&kind.as_str()) && !text.trim().is_empty();
-        is_comment.then(|| text.trim().to_owned())
-    });
-    comments.collect()
-}
-
-/// Takes the place of a renderer, and notes what would be drawn.
-struct Survey {
-    words: Words,
-    figures: Figures,
-}
-
-impl<'a> Device<'a> for Survey {
-    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, _: &DrawMode) {
-        self.words.add_run(run, props.transform);
-    }
-
-    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
-        self.figures.add_path(path, &props, mode);
-    }
-
-    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
-        let own = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
-        self.figures
-            .add_image(props.transform.transform_rect_bbox(own));
-    }
-
-    fn push_clip_path(&mut self, _: &ClipPath) {}
-
-    fn pop_clip(&mut self) {}
-
-    fn push_transparency_group(
-        &mut self,
-        _: f32,
-        _: Option<SoftMask<'a>>,
-        _: BlendMode,
-        _: bool,
-        _: bool,
-    ) {
-    }
-
-    fn pop_transparency_group(&mut self) {}
 }

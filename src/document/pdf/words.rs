@@ -28,11 +28,20 @@ const MAX_UNKNOWN_SHARE: f32 = 0.02;
 pub(super) const DIRECTIONS: usize = 5;
 
 pub(super) struct Found {
-    /// Each in the order in which it was drawn.
-    pub by_direction: [Vec<Word>; DIRECTIONS],
-    pub centres: Vec<Point>,
+    /// In the order in which they were drawn.
+    pub words: Vec<Drawn>,
     /// The words are all of the page's text.
     pub is_complete: bool,
+}
+
+pub(super) struct Drawn {
+    pub word: Word,
+    pub direction: usize,
+    /// From its baseline to the top of its capitals, on the page as it is.
+    pub area: Rect,
+    /// How many glyphs the page had once it was drawn.
+    pub last_glyph: usize,
+    pub is_white: bool,
 }
 
 pub(super) struct Words {
@@ -62,7 +71,9 @@ struct Letter {
     baseline: f32,
     font_size: f32,
     /// On the page as it is.
-    centre: Point,
+    area: Rect,
+    number: usize,
+    is_white: bool,
 }
 
 impl Words {
@@ -70,8 +81,7 @@ impl Words {
         Self {
             page,
             found: Found {
-                by_direction: Default::default(),
-                centres: Vec::new(),
+                words: Vec::new(),
                 is_complete: true,
             },
             current: Vec::new(),
@@ -81,11 +91,24 @@ impl Words {
         }
     }
 
-    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine) {
+    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine, is_white: bool) {
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
+        // A stand-in for a missing font is squeezed where it is too wide, but takes the same room.
+        let width_of = |transform: Affine| transform.as_coeffs()[0].hypot(transform.as_coeffs()[1]);
+        let full_width = run
+            .glyphs()
+            .iter()
+            .map(|it| width_of(it.transform()))
+            .fold(0.0, f64::max);
         for glyph in run.glyphs() {
-            let letter = self.letter(glyph, to_pixels * glyph.transform(), is_vertical);
-            if !self.page.contains(letter.centre) || letter.font_size < 1.0 {
+            let unsqueezed = glyph
+                .transform()
+                .pre_scale_non_uniform(full_width / width_of(glyph.transform()), 1.0);
+            let letter = Letter {
+                is_white,
+                ..self.letter(glyph, to_pixels * unsqueezed, is_vertical)
+            };
+            if !self.page.contains(letter.area.center()) || letter.font_size < 1.0 {
                 continue;
             }
             if letter.text.trim().is_empty() {
@@ -100,13 +123,17 @@ impl Words {
         }
     }
 
+    pub fn glyphs(&self) -> usize {
+        self.glyphs
+    }
+
     pub fn finish(mut self) -> Found {
         self.end_word();
         if self.unknown as f32 > self.glyphs as f32 * MAX_UNKNOWN_SHARE {
             self.found.is_complete = false;
-            for words in &mut self.found.by_direction {
-                words.retain(|word| !word.text.contains(char::REPLACEMENT_CHARACTER));
-            }
+            self.found
+                .words
+                .retain(|it| !it.word.text.contains(char::REPLACEMENT_CHARACTER));
         }
         self.found.is_complete &= self.glyphs <= MAX_GLYPHS;
         self.found
@@ -118,7 +145,7 @@ impl Words {
             Glyph::Type3(glyph) => glyph.advance_width(),
         };
         let advance = advance.map_or(UNITS_PER_EM / 2.0, f64::from);
-        let middle = Point::new(advance / 2.0, UNITS_PER_EM * 0.35);
+        let body = Rect::new(0.0, 0.0, advance, UNITS_PER_EM * 0.7);
         let (start, step) = if is_vertical {
             (
                 Point::new(UNITS_PER_EM * 0.15, UNITS_PER_EM * 0.85),
@@ -152,7 +179,9 @@ impl Words {
             right: (origin.x + on_page(step).length()) as f32,
             baseline: origin.y as f32,
             font_size: on_page(Vec2::new(0.0, UNITS_PER_EM)).length() as f32,
-            centre: to_pixels * middle,
+            area: to_pixels.transform_rect_bbox(body),
+            number: self.glyphs + 1,
+            is_white: false,
         }
     }
 
@@ -169,8 +198,8 @@ impl Words {
 
     fn is_new(&mut self, letter: &Letter) -> bool {
         let cell = f64::from(letter.font_size) / 16.0;
-        let x = (letter.centre.x / cell) as i32;
-        let y = (letter.centre.y / cell) as i32;
+        let x = (letter.area.x0 / cell) as i32;
+        let y = (letter.area.y0 / cell) as i32;
         let mut key = Impression {
             text: letter.text.clone(),
             font_size: letter.font_size.to_bits(),
@@ -232,14 +261,22 @@ impl Words {
             font_size,
             pitch: has_pitch.then_some(width),
         };
-        let centre = letters[letters.len() / 2].centre;
+        let area = letters
+            .iter()
+            .fold(letters[0].area, |area, it| area.union(it.area));
+        let centre = area.center();
         if direction == DIRECTIONS - 1 {
             let half = (word.right - word.left) / 2.0;
             (word.left, word.right) = (centre.x as f32 - half, centre.x as f32 + half);
             word.baseline = centre.y as f32;
         }
-        self.found.centres.push(centre);
-        self.found.by_direction[direction].push(word);
+        self.found.words.push(Drawn {
+            word,
+            direction,
+            area,
+            last_glyph: letters.iter().map(|it| it.number).max().unwrap_or(0),
+            is_white: letters.iter().all(|it| it.is_white),
+        });
     }
 }
 

@@ -1,6 +1,7 @@
 //! An SVG as pixels. It may hold pictures and name fonts, but reaches no file and no address.
 
 mod html;
+mod variables;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -78,7 +79,8 @@ fn only_embedded<'a>(on_link: impl Fn() + Send + Sync + 'a) -> ImageHrefResolver
 
 fn parse(file: &[u8], resolvers: &Resolvers) -> Result<Tree> {
     let (text, ..) = encoding_rs::UTF_8.decode(file);
-    let text = html::as_plain_svg(text.trim_start());
+    let text = variables::resolved(text.trim_start());
+    let text = html::as_plain_svg(&text);
     Tree::from_str(&text, &usvg::Options::default(), resolvers)
         .map_err(|error| Format::Svg.damaged(error))
 }

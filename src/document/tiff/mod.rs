@@ -11,9 +11,9 @@ use rayon::prelude::*;
 use self::{directory::Directory, samples::Samples};
 use super::{
     format::Format,
-    frames::{Frame, Picker},
+    frames::{Frame, MAX_PICKED, Picker},
     outline::{Choice, Outline, Raster, Sheet, check_size, upright_size},
-    pages::Pages,
+    pages::{Budget, Pages},
     thumbnail::Thumbnail,
 };
 use crate::error::Result;
@@ -21,28 +21,43 @@ use crate::error::Result;
 pub(super) fn outline(file: &[u8], choice: &Choice, max_pixels: u64) -> Result<Outline> {
     let pages = directory::pages_of(file)?;
     let wanted = Pages::among(choice.pages.as_ref(), pages.len() as u32)?;
+    let most = choice.budget.pictures;
     let mut outline = Outline {
         count: pages.len() as u32,
         ..Outline::default()
     };
-    let mut numbers: Vec<u32> = wanted.iter().collect();
-    if numbers.len() > choice.budget.pictures {
-        let mut picker = Picker::new(choice, 0);
-        for &number in &numbers {
+    let mut numbers: Vec<u32> = wanted.iter().take(most).collect();
+    if choice.pages.is_none() && pages.len() > most && most > 1 {
+        // The first page says what the document is, so it is always read.
+        let budget = Budget {
+            pictures: most.min(MAX_PICKED) - 1,
+            ..choice.budget
+        };
+        let mut picker = Picker::new(
+            &Choice {
+                pages: None,
+                budget,
+            },
+            0,
+        );
+        for (number, page) in (1..).zip(&pages).skip(1) {
             if !picker.has_time() {
-                outline.unseen = wanted.after(number - 1);
                 break;
             }
-            let pixels = decode(file, &pages[number as usize - 1], max_pixels)?;
+            let thumbnail = Thumbnail::of(&decode(file, page, max_pixels)?);
             picker.add(Frame {
-                thumbnail: Thumbnail::of(&pixels),
+                thumbnail,
                 shown_for_millis: 0,
                 content: number,
             });
         }
-        outline.picked_from = Some(picker.frames_seen());
-        numbers = picker.finish();
+        outline.picked_from = Some(picker.frames_seen() + 1);
+        numbers = [vec![1], picker.finish()].concat();
     }
+    outline.unseen = wanted
+        .iter()
+        .filter(|it| numbers.binary_search(it).is_err())
+        .collect();
     for number in numbers {
         let page = &pages[number as usize - 1];
         check_size(page.size, max_pixels)?;

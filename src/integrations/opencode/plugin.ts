@@ -86,7 +86,7 @@ class Eyes {
   constructor(host: Host) {
     const file = new URL("./manifest.json", import.meta.url);
     this.host = host;
-    this.daemon = new Daemon((JSON.parse(readFileSync(file, "utf8")) as Manifest).binary.path);
+    this.daemon = new Daemon([(JSON.parse(readFileSync(file, "utf8")) as Manifest).binary.path]);
   }
 
   noteMessage({ info, parts }: Message): void {

@@ -1,6 +1,7 @@
 // Written by `pi-vision install`; edits are overwritten. Starts the daemon and talks to it.
 import { execFile } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { Agent, type IncomingMessage, request } from "node:http";
 import { tmpdir } from "node:os";
 import type { ImageContent, TextContent, Usage } from "@earendil-works/pi-ai";
@@ -82,10 +83,11 @@ class SilenceError extends Error {}
 
 export class Daemon {
   private address: Promise<Address> | undefined;
-  private readonly binary: string;
+  private readonly binaries: string[];
 
-  constructor(binary: string) {
-    this.binary = binary;
+  /** The first of `binaries` that is still installed is used. */
+  constructor(binaries: string[]) {
+    this.binaries = binaries;
   }
 
   /** Starts the daemon if need be, and once more if it turns out to have gone. */
@@ -117,11 +119,12 @@ export class Daemon {
   }
 
   private async start(): Promise<Address> {
+    const binary = this.binaries.find((it) => existsSync(it)) ?? this.binaries[0] ?? "pi-vision";
     const json = await new Promise<string>((resolve, reject) => {
       const options = { timeout: 10_000, windowsHide: true };
-      execFile(this.binary, ["start", "--json"], options, (error, stdout, stderr) => {
+      execFile(binary, ["start", "--json"], options, (error, stdout, stderr) => {
         if (!error) return resolve(stdout);
-        const missing = `${this.binary} is missing. Install pi-vision again, then run \`pi-vision install\`.`;
+        const missing = `${binary} is missing. Install pi-vision again, then run \`pi-vision install\`.`;
         reject(new Error(error.code === "ENOENT" ? missing : stderr.trim() || error.message));
       });
     });

@@ -5,7 +5,7 @@ import type { Manifest } from "./daemon.ts";
 /** How `pi -p @file` wraps what it takes for text. */
 const ATTACHED = /<file name="([^"\n]*)">\n([^]*?)\n<\/file>\n/g;
 /** How a PDF, a photo or a video starts, once Pi has decoded it as text. */
-const SIGNATURE = /^(%PDF-|\0{3}[^]ftyp)/;
+const SIGNATURE = /^(%PDF-\d\.\d ?[\r\n]|\0{3}[^]ftyp)/;
 
 export class FileNames {
   private readonly image: RegExp;
@@ -21,6 +21,12 @@ export class FileNames {
   /** A document counts only with an `@`, or as an attachment. */
   areIn(text: string): boolean {
     return this.image.test(text) || (/@|<file name/.test(text) && this.document.test(text));
+  }
+
+  /** What follows the last name, but for one more character, cannot change which files are meant. */
+  upToLastImage(text: string): string {
+    const last = [...text.matchAll(new RegExp(`${this.image.source}\\w*[^]?`, "gi"))].at(-1);
+    return last ? text.slice(0, last.index + last[0].length) : "";
   }
 
   /** Whether Pi's `read` may have given the bytes of one of our files as text. */

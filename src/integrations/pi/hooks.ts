@@ -3,17 +3,28 @@ import { randomUUID } from "node:crypto";
 import type { Usage } from "@earendil-works/pi-ai";
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 
-import type { Manifest } from "./daemon.ts";
+import { Daemon, type Manifest } from "./daemon.ts";
 import { drawReports, drawToolResult } from "./drawing.ts";
+import { Editor } from "./editor.ts";
 import { FileNames } from "./files.ts";
 import { imagesOf, isBlock, partsOf, textOf } from "./history.ts";
 import { Inputs } from "./inputs.ts";
 import { Session, show } from "./session.ts";
 
-export function register(pi: ExtensionAPI, manifest: Manifest): void {
-  const session = new Session(pi, manifest);
+/** There may be a global, a project and a packaged copy. The first one loaded serves. */
+const shared = globalThis as { piVisionShim?: { owner: string; binaries: string[] } };
+
+export function register(pi: ExtensionAPI, manifest: Manifest, binary: string): void {
+  const { owner, binaries } = (shared.piVisionShim ??= { owner: import.meta.url, binaries: [] });
+  binaries.push(binary);
+  if (owner !== import.meta.url) return;
+  pi.on("session_shutdown", () => void delete shared.piVisionShim);
+
+  const session = new Session(pi, manifest, new Daemon(binaries));
+  const names = new FileNames(manifest);
   followSession(pi, session);
-  readNewImages(pi, session, new FileNames(manifest));
+  followEditor(pi, new Editor(session, names));
+  readNewImages(pi, session, names);
   showReportsInHistory(pi, session);
   registerTools(pi, session, manifest);
   registerCommand(pi, session, manifest);
@@ -30,6 +41,11 @@ function followSession(pi: ExtensionAPI, session: Session): void {
   });
   // Entries wait for their message to be stored, so that they follow it in the session.
   pi.on("agent_end", () => session.save());
+}
+
+function followEditor(pi: ExtensionAPI, editor: Editor): void {
+  pi.on("session_start", (_event, ctx) => void (ctx.mode === "tui" && editor.watch(ctx)));
+  pi.on("session_shutdown", () => editor.stop());
 }
 
 function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): void {

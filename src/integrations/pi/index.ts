@@ -11,11 +11,6 @@ const readManifest = (): Manifest =>
   JSON.parse(readFileSync(join(folder, "manifest.json"), "utf8")) as Manifest;
 
 export default async function (pi: ExtensionAPI): Promise<void> {
-  // With a global and a project copy installed, the first one loaded serves.
-  const shared = globalThis as { piVisionShim?: string };
-  if ((shared.piVisionShim ??= folder) !== folder) return;
-  pi.on("session_shutdown", () => void delete shared.piVisionShim);
-
   const { path, modifiedNs } = readManifest().binary;
   const binary = statSync(path, { bigint: true, throwIfNoEntry: false });
   if (String(binary?.mtimeNs) !== modifiedNs) {
@@ -24,5 +19,6 @@ export default async function (pi: ExtensionAPI): Promise<void> {
       timeout: 2000,
     });
   }
-  (await import("./hooks.ts")).register(pi, readManifest());
+  const manifest = readManifest();
+  (await import("./hooks.ts")).register(pi, manifest, manifest.binary.path);
 }

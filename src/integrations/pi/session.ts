@@ -6,7 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { answer } from "./answers.ts";
 import {
   type Block,
-  Daemon,
+  type Daemon,
   type Entry,
   forwardedVariables,
   type Manifest,
@@ -49,10 +49,10 @@ export class Session {
   private gate = { open: true, blind: true };
   private greeting: Promise<void> | undefined;
 
-  constructor(pi: ExtensionAPI, manifest: Manifest) {
+  constructor(pi: ExtensionAPI, manifest: Manifest, daemon: Daemon) {
     this.pi = pi;
     this.toolNames = manifest.tools.map(({ name }) => name);
-    this.daemon = new Daemon(manifest.binary.path);
+    this.daemon = daemon;
   }
 
   async enterBranch(ctx: ExtensionContext): Promise<void> {

@@ -50,9 +50,12 @@ pub fn find(text: &str, pastes: &[Paste], caller: &Caller) -> Mentions {
         }
         let paste = paste_at(pastes, ending.end - 1).filter(|_| !ending.is_clipboard);
         let Some(paste) = paste else {
+            // `@scope/icons/a.svg` is an import, and no missing picture.
+            let found = resolve(text, floor, &ending, &mut finder);
+            let is_svg = text[..ending.end].ends_with("svg");
             mentions
                 .requested
-                .extend(resolve(text, floor, &ending, &mut finder));
+                .extend(found.filter(|it| it.file.is_ok() || !is_svg));
             continue;
         };
         // `@shot.png` may be typed straight after a log, on its last line.

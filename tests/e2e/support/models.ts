@@ -50,7 +50,7 @@ export class Models {
   vision = [];
   /** Taken in turn by vision requests: text, a body, `{status, body, headers}`, or a function that gives one. */
   visionScript = [];
-  /** Taken in turn by main requests: text, `[tool, arguments]`, `{status}`, or a function that gives one. */
+  /** Taken in turn by main requests: text, `[tool, arguments]`, `{toolCalls}`, `{status}`, or a function that gives one. */
   mainScript = [];
   /** Each answer differs, so a second call for one picture shows. */
   usualAnswer = (_request) => `OBSERVED-${this.vision.length}.`;
@@ -93,15 +93,16 @@ export class Models {
   }
 
   mainBody(step) {
-    const call = Array.isArray(step) && {
-      index: 0,
-      id: `call_${this.main.length}`,
-      type: "function",
-      function: { name: step[0], arguments: JSON.stringify(step[1]) },
-    };
-    const delta = call
-      ? { role: "assistant", tool_calls: [call] }
-      : { role: "assistant", content: step };
+    const calls = (step.toolCalls ?? (Array.isArray(step) ? [step] : [])).map(
+      ([name, given], index) => ({
+        index,
+        id: `call_${this.main.length}${"x".repeat(index)}`,
+        type: "function",
+        function: { name, arguments: JSON.stringify(given) },
+      }),
+    );
+    const call = calls.length > 0;
+    const delta = { role: "assistant", ...(call ? { tool_calls: calls } : { content: step }) };
     return events(
       { choices: [{ index: 0, delta }] },
       { choices: [{ index: 0, delta: {}, finish_reason: call ? "tool_calls" : "stop" }] },

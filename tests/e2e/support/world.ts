@@ -1,6 +1,6 @@
 // A scratch home and project, with the built binary, real Pi and scripted models.
 import assert from "node:assert/strict";
-import { execFile, execFileSync } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import fs from "node:fs";
 import { createServer } from "node:net";
@@ -208,6 +208,22 @@ export class World {
     this.cleanups.push(() => pi.close());
     pi.sessionFile = (await pi.send({ type: "get_state" })).sessionFile;
     return pi;
+  }
+
+  /** Pi on a terminal, once its editor takes keys. */
+  async tui(version) {
+    await this.install();
+    const command = [process.execPath, PI[version], "--provider", "mock", "--model", "text"];
+    const driver = "import pty, sys; pty.spawn(sys.argv[1:])";
+    const child = spawn("python3", ["-c", driver, ...command], { cwd: this.cwd, env: this.env });
+    const exited = once(child, "exit");
+    this.cleanups.push(() => (child.kill(), exited));
+    let drawn = "";
+    child.stdout.on("data", (chunk) => (drawn += chunk));
+    await until(
+      async () => drawn.includes("vision-handoff") && (await this.json(["status"])).sessions,
+    );
+    return { type: (keys) => child.stdin.write(keys) };
   }
 
   /** Every file under the home folder that holds `text`. */

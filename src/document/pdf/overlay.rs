@@ -1,0 +1,122 @@
+//! What is drawn over and under a page's words: it may strike them out, or hide them.
+
+use hayro::{
+    hayro_interpret::{BlendMode, DrawMode, DrawProps, Paint},
+    kurbo::{BezPath, PathEl, PathSeg, Rect, Shape},
+};
+
+use super::words::Drawn;
+
+/// Of each kind. A page with more is a drawing, and is looked at anyway.
+const MAX_MARKS: usize = 5000;
+const MAX_RULE_PX: f64 = 5.0;
+
+#[derive(Default)]
+pub(super) struct Overlay {
+    /// Opaque boxes, each with the number of glyphs that were drawn before it.
+    covers: Vec<(Rect, usize)>,
+    rules: Vec<Rect>,
+    /// All that white text could stand on.
+    grounds: Vec<Rect>,
+    /// For each clip and group that is open, where it lets a box be drawn as it is.
+    openings: Vec<Rect>,
+}
+
+pub(super) fn colour_of(paint: &Paint) -> Option<[u8; 4]> {
+    match paint {
+        Paint::Color(colour) => Some(colour.to_rgba().to_rgba8()),
+        _ => None,
+    }
+}
+
+pub(super) fn is_white(paint: &Paint) -> bool {
+    colour_of(paint).is_some_and(|it| it[..3] == [u8::MAX; 3])
+}
+
+/// The separate shapes of a path.
+pub(super) fn shapes_in(path: &BezPath) -> impl Iterator<Item = &[PathEl]> {
+    path.elements()
+        .chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_)))
+}
+
+/// `None` for any other shape.
+fn as_box(path: &BezPath) -> Option<Rect> {
+    let bounds = path.bounding_box();
+    let is_straight = path.segments().all(|it| matches!(it, PathSeg::Line(_)));
+    let fills_bounds = path.area().abs() >= bounds.area() * 0.99;
+    (is_straight && fills_bounds && shapes_in(path).count() == 1).then_some(bounds)
+}
+
+impl Overlay {
+    pub fn open_clip(&mut self, path: &BezPath) {
+        self.openings.push(as_box(path).unwrap_or_default());
+    }
+
+    pub fn open_group(&mut self, is_opaque: bool) {
+        let everywhere = Rect::new(0.0, 0.0, f64::MAX, f64::MAX);
+        self.openings
+            .push(if is_opaque { everywhere } else { Rect::ZERO });
+    }
+
+    pub fn close(&mut self) {
+        self.openings.pop();
+    }
+
+    pub fn add_ground(&mut self, area: Rect) {
+        match self.grounds.get_mut(MAX_MARKS) {
+            Some(rest) => *rest = rest.union(area),
+            None => self.grounds.push(area),
+        }
+    }
+
+    pub fn add_rule(&mut self, area: Rect) {
+        if self.rules.len() < MAX_MARKS {
+            self.rules.push(area);
+        }
+    }
+
+    /// `path` is in the page's pixels.
+    pub fn add_path(&mut self, path: &BezPath, props: &DrawProps, mode: &DrawMode, glyphs: usize) {
+        if !is_white(&props.paint) {
+            self.add_ground(path.bounding_box());
+            let bounds = shapes_in(path).map(|shape| shape.bounding_box());
+            bounds
+                .filter(|it| it.height() <= MAX_RULE_PX)
+                .for_each(|it| self.add_rule(it));
+        }
+        let is_opaque = colour_of(&props.paint).is_some_and(|it| it[3] == u8::MAX)
+            && props.soft_mask.is_none()
+            && props.blend_mode == BlendMode::Normal;
+        let is_filled = matches!(mode, DrawMode::Fill(_) | DrawMode::FillAndStroke(..));
+        if is_opaque
+            && is_filled
+            && glyphs > 0
+            && self.covers.len() < MAX_MARKS
+            && let Some(area) = as_box(path)
+        {
+            let shown = self
+                .openings
+                .iter()
+                .fold(area, |area, it| area.intersect(*it));
+            self.covers.push((shown, glyphs));
+        }
+    }
+
+    pub fn hides(&self, word: &Drawn) -> bool {
+        let covers = |(area, after): &(Rect, usize)| {
+            *after >= word.last_glyph && area.intersect(word.area).area() > word.area.area() * 0.8
+        };
+        let has_ground = || self.grounds.iter().any(|it| it.overlaps(word.area));
+        self.covers.iter().any(covers) || (word.is_white && !has_ground())
+    }
+
+    /// A rule through the middle of its small letters, along most of it.
+    pub fn strikes(&self, word: &Drawn) -> bool {
+        let Rect { x0, y0, x1, y1 } = word.area;
+        let middle = y0 + (y1 - y0) * 0.35..y0 + (y1 - y0) * 0.8;
+        let crosses = |rule: &Rect| {
+            middle.contains(&rule.center().y) && rule.x1.min(x1) - rule.x0.max(x0) > (x1 - x0) * 0.6
+        };
+        word.direction == 0 && self.rules.iter().any(crosses)
+    }
+}

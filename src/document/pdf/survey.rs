@@ -1,0 +1,105 @@
+//! Takes the place of a renderer, and notes what a page would draw.
+
+use hayro::{
+    hayro_interpret::{
+        BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask,
+        font::GlyphRun,
+    },
+    kurbo::{BezPath, Rect},
+};
+
+use super::{
+    blocks,
+    figures::Figures,
+    overlay::{Overlay, is_white},
+    words::Words,
+};
+use crate::document::outline::Print;
+
+pub(super) struct Survey {
+    words: Words,
+    figures: Figures,
+    pub overlay: Overlay,
+}
+
+impl Survey {
+    pub fn within(page: Rect) -> Self {
+        Self {
+            words: Words::within(page),
+            figures: Figures::within(page),
+            overlay: Overlay::default(),
+        }
+    }
+
+    pub fn finish(self, mut remarks: Vec<String>) -> Print {
+        let mut found = self.words.finish();
+        // What someone has blacked out or painted over is not part of the page as it is seen.
+        let hidden = found
+            .words
+            .extract_if(.., |word| self.overlay.hides(word))
+            .count();
+        if hidden > 0 {
+            remarks.push(format!("words left out, as the page hides them: {hidden}"));
+        }
+        for drawn in found.words.iter_mut().filter(|it| self.overlay.strikes(it)) {
+            drawn.word.text = format!("~~{}~~", drawn.word.text);
+        }
+        let centres: Vec<_> = found.words.iter().map(|word| word.area.center()).collect();
+        Print {
+            is_all: found.is_complete && !self.figures.need_a_look(&centres),
+            has_all_letters: found.is_complete,
+            blocks: blocks::of(found.words),
+            remarks,
+        }
+    }
+}
+
+impl<'a> Device<'a> for Survey {
+    fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
+        let is_white = is_white(&props.paint) && matches!(mode, DrawMode::Fill(_));
+        self.words.add_run(run, props.transform, is_white);
+    }
+
+    fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
+        if matches!(mode, DrawMode::Invisible) {
+            return;
+        }
+        let path = props.transform * path;
+        self.overlay
+            .add_path(&path, &props, mode, self.words.glyphs());
+        if !(is_white(&props.paint) && matches!(mode, DrawMode::Fill(_))) {
+            self.figures.add_path(&path, &props.paint);
+        }
+    }
+
+    fn draw_image(&mut self, image: Image<'a, '_>, props: ImageDrawProps<'a>) {
+        let own = Rect::new(0.0, 0.0, image.width().into(), image.height().into());
+        let area = props.transform.transform_rect_bbox(own);
+        self.figures.add_image(area);
+        self.overlay.add_ground(area);
+    }
+
+    fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.overlay.open_clip(&clip.path);
+    }
+
+    fn pop_clip(&mut self) {
+        self.overlay.close();
+    }
+
+    fn push_transparency_group(
+        &mut self,
+        opacity: f32,
+        mask: Option<SoftMask<'a>>,
+        blend: BlendMode,
+        _: bool,
+        _: bool,
+    ) {
+        self.overlay
+            .open_group(opacity >= 1.0 && mask.is_none() && blend == BlendMode::Normal);
+    }
+
+    fn pop_transparency_group(&mut self) {
+        self.overlay.close();
+    }
+}
