@@ -61,6 +61,7 @@ await main({
       "INSERT INTO paths VALUES (?, ?, ?)",
       "INSERT INTO search (rowid, gist, body) VALUES (?, ?, ?)",
     ].map((sql) => database.prepare(sql));
+    world.write("pictures/42/a.txt", "");
     database.exec("BEGIN");
     for (let id = 1; id <= 100_000; id++) {
       // Word n has a frequency of about 1/n, as in real text.
@@ -71,7 +72,7 @@ await main({
         `screenshot ${words.join(" ")} E${id % 999} ${id % 9 ? "" : "发票"}`,
       ];
       result.run(id, hash, `${id}.png`, summary, text);
-      path.run(`/pictures/${id % 100}/${id}.png`, `${id}.png`, hash);
+      path.run(`${world.cwd}/pictures/${id % 100}/${id}.png`, `${id}.png`, hash);
       index.run(id, summary, text);
     }
     database.exec("COMMIT");
@@ -84,7 +85,8 @@ await main({
       "screenshot",
       "--recent 20",
       "--filename 4217",
-      "--path /pictures/42/",
+      "--path pictures/42",
+      "--path tures/42/",
       "--images",
     ]) {
       report(

@@ -5,7 +5,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 
 process.env.PI_VISION_BINARY ??= join(import.meta.dirname, "../target/release/pi-vision");
-export const { World, OCR_WEIGHTS, PI, until } = await import("../tests/e2e/support/world.ts");
+export const { World, OCR_WEIGHTS, PI, SAMPLE, fixture, until } =
+  await import("../tests/e2e/support/world.ts");
 
 /** The folder of one kind of input from `maker`. Set BENCH_INPUTS to keep them between runs. */
 export function inputs(kind, maker = "pictures.py") {

@@ -29,6 +29,7 @@ pub const PI_SHIM: Bundle = Bundle(&[
     ("editor.ts", include_str!("pi/editor.ts")),
     ("files.ts", include_str!("pi/files.ts")),
     ("inputs.ts", include_str!("pi/inputs.ts")),
+    ("warm.ts", include_str!("pi/warm.ts")),
     ("session.ts", include_str!("pi/session.ts")),
     ("hooks.ts", include_str!("pi/hooks.ts")),
     ("index.ts", include_str!("pi/index.ts")),

@@ -2,10 +2,13 @@
 import { execFile } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { Agent, type IncomingMessage, request } from "node:http";
+import type { IncomingMessage } from "node:http";
 import { tmpdir } from "node:os";
 import type { ImageContent, TextContent, Usage } from "@earendil-works/pi-ai";
 import type { ToolDefinition } from "@earendil-works/pi-coding-agent";
+
+// An import would also load what its getters lead to, which takes 10 ms of Pi's start.
+const { Agent, request } = process.getBuiltinModule("node:http");
 
 /** The daemon writes a line every second while it works. */
 const MAX_SILENT_SECONDS = 5;
@@ -108,6 +111,11 @@ export class Daemon {
         if (isRetry || signal.aborted || error instanceof SilenceError) throw error;
       }
     }
+  }
+
+  /** Resolves once a start that is under way has ended, however it did. */
+  async started(): Promise<void> {
+    await this.address?.catch(() => undefined);
   }
 
   /** For news that only matters to a daemon that is running. */

@@ -10,6 +10,7 @@ import { FileNames } from "./files.ts";
 import { imagesOf, isBlock, partsOf, textOf } from "./history.ts";
 import { Inputs } from "./inputs.ts";
 import { Session, show } from "./session.ts";
+import { warmUpSoon } from "./warm.ts";
 
 /** There may be a global, a project and a packaged copy. The first one loaded serves. */
 const shared = globalThis as { piVisionShim?: { owner: string; binaries: string[] } };
@@ -60,6 +61,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
       images: images.map(({ data }) => data),
     };
     inputs.add(input);
+    await session.toolsSettled();
     const mayHaveImages = images.length > 0 || names.areIn(typed);
     if (!mayHaveImages || !(await session.isBlind())) return;
     ctx.signal?.addEventListener("abort", () => void session.tell("hooks/cancel"));
@@ -88,6 +90,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
 
     const origin = { kind: isTyped ? "user" : "other" };
     const event = { turn: input?.turn, message: { text, images, origin } };
+    if (session.isOpen()) warmUpSoon(ctx);
     const reply = await session.call("hooks/message_end", event, ctx);
     session.bill(reply);
     const block = session.reportFor(event.message, reply, ctx);

@@ -22,7 +22,7 @@ import {
   storedEntries,
 } from "./history.ts";
 
-/** Pi's start waits no longer than this to learn whether our tools are wanted. */
+/** Pi waits no longer than this to learn whether our tools are wanted. */
 const GREETING_MS = 250;
 /** After Esc, the daemon has this long to report what it cancelled. */
 const GRACE_MS = 1000;
@@ -48,6 +48,8 @@ export class Session {
   private history = new History([]);
   private gate = { open: true, blind: true };
   private greeting: Promise<void> | undefined;
+  /** The same, or the end of our patience with it. */
+  private greeted: Promise<unknown> | undefined;
 
   constructor(pi: ExtensionAPI, manifest: Manifest, daemon: Daemon) {
     this.pi = pi;
@@ -77,7 +79,14 @@ export class Session {
       .then(() => this.offerTools())
       .catch(() => undefined);
     const timedOut = new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref());
-    await Promise.race([this.greeting, timedOut]);
+    this.greeted = Promise.race([this.greeting, timedOut]);
+    // A person takes seconds to type. A program sends its prompt at once, and would only wait there.
+    if (ctx.mode !== "tui") await Promise.race([this.daemon.started(), timedOut]);
+  }
+
+  /** A prompt must not go out with the tools that were only guessed. */
+  async toolsSettled(): Promise<void> {
+    await this.greeted;
   }
 
   async isBlind(): Promise<boolean> {

@@ -111,11 +111,29 @@ impl Filter {
 
     /// Conditions on `id`, which is an expression for a result's id.
     pub(super) fn on_id(&self, id: &str) -> Sql {
+        let mut sql = Sql::default();
+        for set in &self.sets_of_ids() {
+            sql = sql.then(&format!("AND {id} IN (")).append(set).then(")");
+        }
+        sql
+    }
+
+    /// The same results as a query of their ids, which needs only indices. `None` if that is all.
+    pub(super) fn ids(&self) -> Option<Sql> {
+        let sets = self.sets_of_ids().into_iter();
+        let distinct = sets.map(|set| Sql::new("SELECT DISTINCT id FROM (").append(&set).then(")"));
+        distinct.reduce(|all, set| all.then("INTERSECT").append(&set))
+    }
+
+    /// A result must be in each.
+    fn sets_of_ids(&self) -> Vec<Sql> {
         let mut sets = Vec::new();
         match self.id {
-            Some(Id::Result(row)) => sets.push(Sql::new("?").bind(row)),
+            Some(Id::Result(row)) => {
+                sets.push(Sql::new("SELECT id FROM results WHERE id = ?").bind(row))
+            }
             Some(Id::Run(run)) => {
-                sets.push(Sql::new("SELECT result FROM run_items WHERE run = ?").bind(run))
+                sets.push(Sql::new("SELECT result AS id FROM run_items WHERE run = ?").bind(run))
             }
             None => {}
         }
@@ -128,11 +146,7 @@ impl Filter {
                 Sql::new("SELECT id FROM paths CROSS JOIN results USING (sha256) WHERE true");
             sets.push(at_paths.append(&self.on_paths()));
         }
-        let mut sql = Sql::default();
-        for set in &sets {
-            sql = sql.then(&format!("AND {id} IN (")).append(set).then(")");
-        }
-        sql
+        sets
     }
 }
 

@@ -12,6 +12,8 @@ use crate::library::{Error, Id};
 /// Ranking costs time for each match, so a very common word ranks its newest matches, and lists the
 /// rest after them.
 const MAX_RANKED: i64 = 2000;
+/// Of more matches than this, the newest are found sooner than all are fetched and sorted.
+const MAX_SORTED: u32 = 200;
 
 pub(in crate::library) struct Plan {
     /// Queries for result ids, whose rows follow one another.
@@ -78,10 +80,29 @@ impl Plan {
         filter: &Filter,
         punctuation: &str,
     ) -> Result<Self, Error> {
-        let mut from = Sql::new("FROM results WHERE true").append(&filter.on_id("results.id"));
+        let mut from = Sql::new("FROM results WHERE true");
+        let mut known_total = None;
+        // A filter may have to go through every path, so it is run only once.
+        if let Some(ids) = filter.ids() {
+            let sql = format!("SELECT count(*), json_group_array(id) FROM ({})", ids.text);
+            let (total, list): (u32, String) =
+                connection.query_row(&sql, params_from_iter(&ids.values), |row| row.try_into())?;
+            // Unary plus has SQLite go through the index by time, and fetch no row that is not shown.
+            let id = if total > MAX_SORTED {
+                "+results.id"
+            } else {
+                "results.id"
+            };
+            from = from
+                .then(&format!("AND {id} IN (SELECT value FROM json_each(?))"))
+                .bind(list);
+            known_total = Some(total.into());
+        }
         if !punctuation.is_empty() {
             from = from.then("AND instr(text, ?)").bind(punctuation.to_owned());
+            known_total = None;
         }
+        let total = known_total.map_or_else(|| count(connection, &from), Ok)?;
         let order = match (filter.id, &filter.place, filter.recent) {
             (Some(Id::Run(run)), _, None) => Sql::new(
                 "(SELECT min(position) FROM run_items WHERE result = results.id AND run = ?)",
@@ -98,7 +119,7 @@ impl Plan {
                     .append(&order),
             ],
             on_paths: filter.on_paths(),
-            total: count(connection, &from)?,
+            total,
             is_partial_match: false,
         })
     }
