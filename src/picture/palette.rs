@@ -153,7 +153,7 @@ impl Palette {
         let mut encoder = png::Encoder::new(&mut png, pixels.width(), pixels.height());
         encoder.set_color(png::ColorType::Indexed);
         encoder.set_palette(self.colours.as_flattened());
-        encoder.set_deflate_compression(png::DeflateCompression::Level(6));
+        encoder.set_deflate_compression(png::DeflateCompression::Level(5));
         encoder.set_filter(png::Filter::NoFilter);
         let written = encoder
             .write_header()

@@ -203,6 +203,7 @@ pub fn problems(summary: &Summary, most: usize) -> Vec<String> {
 }
 
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::sync::Arc;
 
@@ -240,7 +241,6 @@ mod tests {
         !output.is_error
     }
 
-    #[cfg(unix)]
     #[tokio::test]
     async fn a_folder_outside_the_project_needs_the_users_consent() {
         let mut world = World::new().await;

@@ -354,7 +354,7 @@ test("describe crops, compares, and survives a bad image among good ones", async
   const world = await World.create(t);
   world.write("a.png", png(0));
   world.write("b.png", png(2));
-  world.write("icon.png", "<svg></svg>");
+  world.write("icon.png", "8BPS");
   const { code, stdout } = await world.cli([
     "describe",
     "icon.png",
@@ -364,7 +364,7 @@ test("describe crops, compares, and survives a bad image among good ones", async
   ]);
   assert.match(
     stdout,
-    /UNSUPPORTED_FORMAT\nThe file is SVG.*rsvg-convert[^]*Crop: 30,10,34,38[^]*OBSERVED-1/,
+    /UNSUPPORTED_FORMAT\nThe file is PSD.*magick[^]*Crop: 30,10,34,38[^]*OBSERVED-1/,
   );
   assert.deepEqual([code, sizeOf(world.models.vision[0].images[0])], [1, "34x38"]);
 

@@ -113,11 +113,6 @@ export class Daemon {
     }
   }
 
-  /** Resolves once a start that is under way has ended, however it did. */
-  async started(): Promise<void> {
-    await this.address?.catch(() => undefined);
-  }
-
   /** For news that only matters to a daemon that is running. */
   async tell(route: string, body: unknown): Promise<void> {
     const signal = AbortSignal.timeout(500);

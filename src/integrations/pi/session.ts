@@ -81,7 +81,7 @@ export class Session {
     const timedOut = new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref());
     this.greeted = Promise.race([this.greeting, timedOut]);
     // A person takes seconds to type. A program sends its prompt at once, and would only wait there.
-    if (ctx.mode !== "tui") await Promise.race([this.daemon.started(), timedOut]);
+    if (ctx.mode !== "tui") await this.greeted;
   }
 
   /** A prompt must not go out with the tools that were only guessed. */

@@ -79,7 +79,7 @@ fn from_file(file: Value, body: &Bytes) -> Option<Payload> {
         let name = Path::new(&*name);
         // An SVG that is not labelled as a picture is source text.
         has_image_extension(name)
-            || (has_document_extension(name) && !name.extension().is_some_and(|it| it == "svg"))
+            || (has_document_extension(name) && name.extension().is_none_or(|it| it != "svg"))
     };
     let Some(data) = file.get("file_data").and_then(|data| string(data, body)) else {
         let link = elsewhere(file, "file_url", body).or_else(|| elsewhere(file, "file_id", body));
