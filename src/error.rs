@@ -65,7 +65,8 @@ impl Code {
                 "Move the file into the project, or set allowPathsOutsideCwd to true."
             }
             Self::UnsupportedFormat => {
-                "Use PNG, JPEG, WebP, GIF, BMP, TIFF, HEIC, AVIF, PDF, SVG, MP4, MOV, WebM, MKV or AVI."
+                "Use PNG, JPEG, WebP, GIF, BMP, TIFF, HEIC, AVIF, PDF, SVG, MP4, MOV, WebM, MKV \
+                 or AVI."
             }
             Self::InvalidImage => "Save or export the image again.",
             Self::ImageTooLarge => "Crop or shrink the image.",

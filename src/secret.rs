@@ -1,4 +1,4 @@
-//! Values that must never be shown, and the masking of text that may echo them.
+//! Values that must never be shown, the masking of text that may echo them, tokens and hashes.
 
 use std::{
     cmp::Reverse,
@@ -89,10 +89,11 @@ pub fn has_bearer(headers: &HeaderMap, token_sha256: &str) -> bool {
     let Some(token) = header.and_then(|header| header.strip_prefix(b"Bearer ")) else {
         return false;
     };
-    sha256_hex(token)
-        .as_bytes()
-        .ct_eq(token_sha256.as_bytes())
-        .into()
+    equal_in_constant_time(sha256_hex(token).as_bytes(), token_sha256.as_bytes())
+}
+
+pub fn equal_in_constant_time(given: &[u8], expected: &[u8]) -> bool {
+    given.ct_eq(expected).into()
 }
 
 #[cfg(test)]

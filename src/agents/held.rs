@@ -48,12 +48,7 @@ impl Held {
             size: stored.size,
         };
         all.put(stored.sha256.clone(), kept);
-        while all
-            .iter()
-            .map(|(_, it)| it.sent.as_sent().len())
-            .sum::<usize>()
-            > MAX_BYTES
-        {
+        while total_bytes(&all) > MAX_BYTES {
             all.pop_lru();
         }
     }
@@ -83,4 +78,8 @@ impl Held {
         let (sha256, kept) = all.iter().find(|(sha256, _)| sha256.starts_with(hash))?;
         Some((sha256.clone(), kept.clone()))
     }
+}
+
+fn total_bytes(all: &LruCache<String, Kept>) -> usize {
+    all.iter().map(|(_, kept)| kept.sent.as_sent().len()).sum()
 }

@@ -14,7 +14,7 @@ use super::{
     earlier::Earlier,
     held::Held,
     image::Image,
-    keys::{Key, Keys},
+    keys::Keys,
     place::{Place, TIME_FOR_READING},
 };
 use crate::{
@@ -77,10 +77,8 @@ impl Reports {
             if let Some(held) = &self.held {
                 held.keep(&stored, &image.payload);
             }
-            texts.push(
-                said.shorten(&stored.report.text, &stored.report.shorter)
-                    .to_owned(),
-            );
+            let text = said.shorten(&stored.report.text, &stored.report.shorter);
+            texts.push(text.to_owned());
         }
         Ok(texts)
     }
@@ -139,11 +137,8 @@ impl Reports {
         let mut kept = Vec::new();
         // Only the newest may use the original.
         for place in group.into_iter().rev() {
-            let Key {
-                occurrence,
-                place: key,
-                ..
-            } = &place.key;
+            let key = &place.key.place;
+            let occurrence = &place.key.occurrence;
             let mut new = match by_place.remove(key.as_str()) {
                 Some(stored) => stored,
                 None => self.obtain(context, place, deadline).await,

@@ -30,20 +30,17 @@ pub async fn run(toolbox: &Toolbox, arguments: Describe, terminal: Terminal) -> 
     for name in images {
         inputs.push(input_named(toolbox, name).await);
     }
-    let analysis = analyze::run(
-        toolbox,
-        analyze::AnalyzeRequest {
-            inputs,
-            question,
-            crop,
-            is_from_user: true,
-            pages,
-            compare,
-            force,
-            model,
-        },
-    )
-    .await?;
+    let request = analyze::AnalyzeRequest {
+        inputs,
+        question,
+        crop,
+        is_from_user: true,
+        pages,
+        compare,
+        force,
+        model,
+    };
+    let analysis = analyze::run(toolbox, request).await?;
     let results = analysis.readings.iter().map(ReadingJson::of).collect();
     let text = if terminal.is_read_by_person() {
         report::for_person(&analysis.readings, analysis.language)

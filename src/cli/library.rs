@@ -56,27 +56,20 @@ pub async fn run(toolbox: &Toolbox, command: LibraryCommand, terminal: Terminal)
             if images {
                 commands.list_pictures(window).await?;
             } else {
-                commands
-                    .list(selection.filter(toolbox).await?, window)
-                    .await?;
+                let filter = selection.filter(toolbox).await?;
+                commands.list(filter, window).await?;
             }
         }
         LibraryCommand::Lookup { image } => {
-            commands
-                .list(about(commands.picture_at(&image).await?), ALL)
-                .await?
+            let sha256 = commands.picture_at(&image).await?;
+            commands.list(about(sha256), ALL).await?;
         }
         LibraryCommand::Show { target, index } => {
-            let id = commands.answer_id(&target, index).await?;
-            commands
-                .list(
-                    Filter {
-                        id: Some(id),
-                        ..Filter::default()
-                    },
-                    ALL,
-                )
-                .await?;
+            let filter = Filter {
+                id: Some(commands.answer_id(&target, index).await?),
+                ..Filter::default()
+            };
+            commands.list(filter, ALL).await?;
         }
     }
     Ok(true)
@@ -188,13 +181,11 @@ impl Commands<'_> {
         let path = self.resolve(image)?;
         match self.toolbox.context.open_document(&path) {
             Ok(document) => Ok(document.sha256().to_owned()),
-            Err(failure) => Ok(self
-                .toolbox
-                .library()
-                .await?
-                .last_seen_at(&path)
-                .await?
-                .ok_or(failure)?),
+            Err(failure) => {
+                let library = self.toolbox.library().await?;
+                let last_seen = library.last_seen_at(&path).await?;
+                Ok(last_seen.ok_or(failure)?)
+            }
         }
     }
 

@@ -39,7 +39,9 @@ pub async fn run(toolbox: &Toolbox, arguments: Measure, terminal: Terminal) -> R
     let output = arguments
         .output
         .map(|name| toolbox.context.caller.resolve(name));
-    output.as_deref().map(check_place).transpose()?;
+    if let Some(file) = &output {
+        check_output(file)?;
+    }
     let mut input = input_named(toolbox, arguments.image).await;
     input.crop = arguments.crop;
     input.pages = arguments.pages;
@@ -82,11 +84,9 @@ pub async fn run(toolbox: &Toolbox, arguments: Measure, terminal: Terminal) -> R
     Ok(())
 }
 
-fn check_place(file: &Path) -> Result<(), Failure> {
-    if !file
-        .extension()
-        .is_some_and(|it| it.eq_ignore_ascii_case("png"))
-    {
+fn check_output(file: &Path) -> Result<(), Failure> {
+    let extension = file.extension().unwrap_or_default();
+    if !extension.eq_ignore_ascii_case("png") {
         return Err(Code::BadArgument.because("The drawing is a PNG, so its name must end in .png"));
     }
     if file.exists() && !is_drawing(file).unwrap_or(false) {
@@ -98,11 +98,8 @@ fn check_place(file: &Path) -> Result<(), Failure> {
 
 fn is_drawing(file: &Path) -> Result<bool> {
     let reader = png::Decoder::new(BufReader::new(File::open(file)?)).read_info()?;
-    Ok(reader
-        .info()
-        .uncompressed_latin1_text
-        .iter()
-        .any(|chunk| chunk.text == SOFTWARE))
+    let texts = &reader.info().uncompressed_latin1_text;
+    Ok(texts.iter().any(|chunk| chunk.text == SOFTWARE))
 }
 
 fn save(pixels: &RgbImage, file: &Path) -> Result<()> {

@@ -69,11 +69,8 @@ impl<'a> Fields<'a> {
     ) -> Result<Option<N>> {
         let expected = format!("a whole number from {} to {}", range.start(), range.end());
         self.read(key, &expected, |value| {
-            let number = scalar(value)?
-                .parse::<f64>()
-                .ok()
-                .filter(|n| n.fract() == 0.0 && *n >= 0.0)? as u64;
-            range.contains(&number).then(|| number.try_into().ok())?
+            let number = whole_number(value).filter(|number| range.contains(number))?;
+            number.try_into().ok()
         })
     }
 
@@ -119,9 +116,8 @@ impl<'a> Fields<'a> {
     }
 
     pub fn object(&mut self, key: &'static str) -> Result<JsonObject> {
-        Ok(self
-            .read(key, "an object", |value| value.as_object().cloned())?
-            .unwrap_or_default())
+        let object = self.read(key, "an object", |value| value.as_object().cloned())?;
+        Ok(object.unwrap_or_default())
     }
 
     pub fn text_pairs(&mut self, key: &'static str) -> Result<Vec<(String, String)>> {
@@ -199,10 +195,8 @@ impl<'a> Fields<'a> {
     fn known_key_like(&self, key: &str) -> Option<&str> {
         let key = key.to_lowercase();
         let by_distance = self.known.iter().map(|&known| {
-            (
-                strsim::damerau_levenshtein(&known.to_lowercase(), &key),
-                known,
-            )
+            let distance = strsim::damerau_levenshtein(&known.to_lowercase(), &key);
+            (distance, known)
         });
         let (distance, nearest) = by_distance.min()?;
         (distance <= 2).then_some(nearest)
@@ -249,4 +243,9 @@ fn scalar(value: &Value) -> Option<String> {
         Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
         _ => None,
     }
+}
+
+fn whole_number(value: &Value) -> Option<u64> {
+    let number: f64 = scalar(value)?.parse().ok()?;
+    (number.fract() == 0.0 && number >= 0.0).then_some(number as u64)
 }

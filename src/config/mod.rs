@@ -21,6 +21,16 @@ use crate::error::{Failure, Result};
 const OCR_MODEL_HUB: &str =
     "https://www.modelscope.cn/models/RapidAI/RapidOCR/resolve/v3.10.0/onnx/PP-OCRv6/";
 
+const LANGUAGES: [(&str, Option<Language>); 5] = [
+    ("auto", None),
+    ("en", Some(Language::English)),
+    ("zh", Some(Language::Chinese)),
+    ("zh-CN", Some(Language::Chinese)),
+    ("ja", Some(Language::Japanese)),
+];
+
+pub type JsonObject = Map<String, Value>;
+
 #[derive(Clone, Debug)]
 pub struct Config {
     pub enabled: bool,
@@ -150,15 +160,7 @@ impl Config {
             fallbacks.push(ModelChoice::read_fallback(&mut entry, &main)?);
             warnings.extend(entry.unknown_keys());
         }
-        let limits = Limits::default();
         let max_pixels = fields.number("maxImagePixels", 1..=400_000_000)?;
-        let languages = [
-            ("auto", None),
-            ("en", Some(Language::English)),
-            ("zh", Some(Language::Chinese)),
-            ("zh-CN", Some(Language::Chinese)),
-            ("ja", Some(Language::Japanese)),
-        ];
         let own_weights = fields
             .text("ocrModelDir")?
             .map(|folder| caller.resolve(&folder));
@@ -175,17 +177,8 @@ impl Config {
             max_retries: fields.number("maxRetries", 0..=10)?.unwrap_or(2),
             max_concurrent_requests: fields.number("maxConcurrentRequests", 1..=200)?,
             require_https: fields.flag("requireHttps")?.unwrap_or(true),
-            language: fields.choice("language", &languages)?.flatten(),
-            limits: Limits {
-                max_bytes: fields
-                    .number("maxImageBytes", 1..=256 << 20)?
-                    .unwrap_or(limits.max_bytes),
-                max_pixels: max_pixels.unwrap_or(limits.max_pixels),
-                max_photo_pixels: max_pixels.unwrap_or(limits.max_photo_pixels),
-                max_edge_px: fields
-                    .number("maxImageEdge", 64..=8000)?
-                    .unwrap_or(limits.max_edge_px),
-            },
+            language: fields.choice("language", &LANGUAGES)?.flatten(),
+            limits: read_limits(&mut fields, max_pixels)?,
             max_images_per_turn: fields.number("maxImagesPerTurn", 1..=200)?.unwrap_or(8),
             force_for_models: fields.list("forceForModels")?.unwrap_or_default(),
             native_vision_models: fields.list("nativeVisionModels")?.unwrap_or_default(),
@@ -195,16 +188,7 @@ impl Config {
             auto_detect_local_paths: fields.flag("autoDetectLocalPaths")?.unwrap_or(true),
             allow_paths_outside_cwd: fields.flag("allowPathsOutsideCwd")?.unwrap_or(true),
             allowed_folders: read_folders(&mut fields, "allowedFolders", caller)?,
-            cache: CacheSettings {
-                enabled: fields.flag("cacheEnabled")?.unwrap_or(true),
-                max_entries: fields
-                    .number("cacheMaxEntries", 1..=100_000)?
-                    .unwrap_or(128),
-                persist: fields.flag("persistCache")?.unwrap_or(true),
-                namespace: fields
-                    .text("cacheNamespace")?
-                    .unwrap_or_else(|| "default".into()),
-            },
+            cache: read_cache(&mut fields)?,
             library: fields.flag("library")?.unwrap_or(true),
             ocr: OcrSettings {
                 download_url: own_weights.is_none().then_some(weights_url),
@@ -217,13 +201,36 @@ impl Config {
     }
 }
 
+fn read_limits(fields: &mut Fields, max_pixels: Option<u64>) -> Result<Limits> {
+    let max_bytes = fields.number("maxImageBytes", 1..=256 << 20)?;
+    let max_edge_px = fields.number("maxImageEdge", 64..=8000)?;
+    let usual = Limits::default();
+    Ok(Limits {
+        max_bytes: max_bytes.unwrap_or(usual.max_bytes),
+        max_pixels: max_pixels.unwrap_or(usual.max_pixels),
+        max_photo_pixels: max_pixels.unwrap_or(usual.max_photo_pixels),
+        max_edge_px: max_edge_px.unwrap_or(usual.max_edge_px),
+    })
+}
+
+fn read_cache(fields: &mut Fields) -> Result<CacheSettings> {
+    Ok(CacheSettings {
+        enabled: fields.flag("cacheEnabled")?.unwrap_or(true),
+        max_entries: fields
+            .number("cacheMaxEntries", 1..=100_000)?
+            .unwrap_or(128),
+        persist: fields.flag("persistCache")?.unwrap_or(true),
+        namespace: fields
+            .text("cacheNamespace")?
+            .unwrap_or_else(|| "default".into()),
+    })
+}
+
 fn read_folders(fields: &mut Fields, key: &'static str, caller: &Caller) -> Result<Vec<PathBuf>> {
     let names = fields.list(key)?.unwrap_or_default();
     let names = names.iter().filter(|name| !name.is_empty());
     Ok(names.map(|name| caller.resolve(name)).collect())
 }
-
-pub type JsonObject = Map<String, Value>;
 
 #[cfg(test)]
 mod tests;

@@ -54,14 +54,8 @@ impl Running {
         let client = loopback_client(&record.url)?;
         let challenge = new_token();
         let request = client.get(format!("{}/healthz?challenge={challenge}", record.url));
-        let health: Health = request
-            .timeout(PATIENCE)
-            .send()
-            .await
-            .ok()?
-            .json()
-            .await
-            .ok()?;
+        let response = request.timeout(PATIENCE).send().await.ok()?;
+        let health: Health = response.json().await.ok()?;
         (health.proof? == record.proof(&challenge)).then_some(Self { record, client })
     }
 
@@ -168,10 +162,6 @@ fn spawn(home: &Home) -> io::Result<Child> {
 
 fn last_logged(home: &Home) -> String {
     let log = fs::read_to_string(home.state("daemon.log")).unwrap_or_default();
-    one_line(
-        log.lines()
-            .last()
-            .unwrap_or("nothing was logged; is the disk full?"),
-        300,
-    )
+    let line = log.lines().last();
+    one_line(line.unwrap_or("nothing was logged; is the disk full?"), 300)
 }

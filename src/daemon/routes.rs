@@ -28,7 +28,7 @@ use crate::{
     secret::{has_bearer, sha256_hex},
 };
 
-/// Two images at the default byte limit, in base64, or many screenshots.
+/// Room for an image at the default byte limit, in base64, or for many screenshots.
 const MAX_BODY_BYTES: usize = 256 << 20;
 
 type Shared = State<Arc<Daemon>>;

@@ -48,7 +48,9 @@ impl Daemon {
     pub fn status(&self) -> Status {
         let tallies = self.sessions.tallies();
         let mut usage = Usage::default();
-        tallies.iter().for_each(|tally| usage += tally.usage);
+        for tally in &tallies {
+            usage += tally.usage;
+        }
         Status {
             version: self.record.version.clone(),
             pid: self.record.pid,

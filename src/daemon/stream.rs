@@ -69,11 +69,8 @@ where
         json.push(b'\n');
         Some((Ok::<_, Infallible>(json), outgoing))
     });
-    (
-        [(CONTENT_TYPE, "application/x-ndjson")],
-        Body::from_stream(body),
-    )
-        .into_response()
+    let headers = [(CONTENT_TYPE, "application/x-ndjson")];
+    (headers, Body::from_stream(body)).into_response()
 }
 
 fn line_for(event: Event, throttle: &mut Throttle, daemon: &Daemon) -> Option<Line> {

@@ -6,7 +6,6 @@
 use std::{io, net::Ipv4Addr, path::Path, sync::Arc};
 
 use anyhow::Context as _;
-use subtle::ConstantTimeEq;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -51,7 +50,10 @@ async fn serve_holder_of(
 ) -> anyhow::Result<()> {
     let mut given = vec![0; token.len()];
     connection.read_exact(&mut given).await?;
-    anyhow::ensure!(bool::from(given.ct_eq(token.as_bytes())), "a wrong token");
+    anyhow::ensure!(
+        secret::equal_in_constant_time(&given, token.as_bytes()),
+        "a wrong token"
+    );
     connection.set_nodelay(true)?;
     let (input, output) = connection.into_split();
     server.serve_until_closed(input, output).await

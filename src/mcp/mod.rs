@@ -1,23 +1,22 @@
 //! The tools over the Model Context Protocol, on standard input and output.
 
 mod attach;
+mod input;
+mod progress;
 
-use std::{
-    pin::Pin,
-    sync::Arc,
-    task::{self, Poll},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 pub use attach::{Listener, attach};
+use input::WatchedInput;
 use parking_lot::Mutex;
+use progress::report_progress;
 use rmcp::{
     ErrorData, Peer, RoleServer, ServerHandler, ServiceExt,
     model::{
         CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-        ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-        ServerConfig, Tool, ToolAnnotations,
+        ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+        ToolAnnotations,
     },
     service::RequestContext,
 };
@@ -25,22 +24,20 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    sync::mpsc::{self, UnboundedReceiver},
+    io::{AsyncRead, AsyncWrite},
+    sync::mpsc,
 };
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::{Caller, Config},
-    events::{Activity, Progress, Reporter, Throttle},
+    events::Reporter,
     reading::{Context, Engine, report::Said},
     tools::{self, Definition, Effect, Output, Recall, ScratchLibrary, Toolbox, User},
 };
 
 /// A script may pipe in a request and close at once, so quick calls get a moment to finish.
 const GRACE_AFTER_INPUT: Duration = Duration::from_millis(500);
-/// Clients give up after a minute without news.
-const HEARTBEAT: Duration = Duration::from_secs(5);
 const TIME_TO_CONFIRM: Duration = Duration::from_secs(60);
 
 struct Server {
@@ -177,39 +174,6 @@ fn to_tool(tool: Definition) -> Tool {
     Tool::new(tool.name, tool.description, schema).with_annotations(annotations)
 }
 
-async fn report_progress(mut steps: UnboundedReceiver<Progress>, mcp: &RequestContext<RoleServer>) {
-    let Some(token) = mcp.meta.get_progress_token() else {
-        while steps.recv().await.is_some() {}
-        return;
-    };
-    let mut throttle = Throttle::default();
-    let mut notice = ProgressNotificationParam::new(token, 0.0);
-    let mut reported = f64::NEG_INFINITY;
-    loop {
-        match tokio::time::timeout(HEARTBEAT, steps.recv()).await {
-            Ok(None) => return,
-            Ok(Some(step)) => {
-                let Some(message) = throttle.line_for(step) else {
-                    continue;
-                };
-                notice.message = Some(message);
-                notice.progress = step.done as f64;
-                // Progress must grow, so a download counts as part of the first picture.
-                match step.activity {
-                    Activity::DownloadingOcr => notice.progress /= (step.total + 1) as f64,
-                    Activity::Reading => notice.total = Some(step.total as f64),
-                    Activity::ListingFiles => {}
-                }
-            }
-            Err(_) => notice.progress = reported.max(0.0) + 1e-6,
-        }
-        if notice.progress > reported {
-            reported = notice.progress;
-            let _ = mcp.peer.notify_progress(notice.clone()).await;
-        }
-    }
-}
-
 /// A form with a box to tick, so that accepting every form unseen allows nothing.
 #[derive(Deserialize, JsonSchema)]
 struct Confirmation {
@@ -225,26 +189,5 @@ impl User for Peer<RoleServer> {
             .elicit_with_timeout(question, Some(TIME_TO_CONFIRM))
             .await;
         matches!(answer, Ok(Some(Confirmation { allow: true })))
-    }
-}
-
-/// Notices the end of input, or a long read would go on running and billing for nobody.
-struct WatchedInput<R> {
-    input: R,
-    closed: CancellationToken,
-}
-
-impl<R: AsyncRead + Unpin> AsyncRead for WatchedInput<R> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        context: &mut task::Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<std::io::Result<()>> {
-        let room = buffer.remaining();
-        let polled = Pin::new(&mut self.input).poll_read(context, buffer);
-        if polled.is_ready() && room > 0 && buffer.remaining() == room {
-            self.closed.cancel();
-        }
-        polled
     }
 }

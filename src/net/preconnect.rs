@@ -23,6 +23,7 @@ use url::Url;
 use super::POOL_IDLE;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
+type Dialling<Connection> = JoinHandle<Result<Connection, BoxError>>;
 
 /// Servers close a silent connection after about this long.
 const SPARE_LIFETIME: Duration = Duration::from_secs(4);
@@ -57,16 +58,15 @@ impl Preconnector {
     pub async fn start(&self, client: &Client, url: &Url) {
         let _in_use = self.in_use();
         let is_alone = self.requests.load(Ordering::SeqCst) == 1;
-        if is_alone
-            && self
-                .last_used
-                .lock()
-                .is_none_or(|used| used.elapsed() > POOL_IDLE)
-        {
-            let _unsent = DIAL_ONLY
-                .scope((), client.head(url.origin().ascii_serialization()).send())
-                .await;
+        if is_alone && self.has_gone_cold() {
+            let request = client.head(url.origin().ascii_serialization());
+            let _unsent = DIAL_ONLY.scope((), request.send()).await;
         }
+    }
+
+    fn has_gone_cold(&self) -> bool {
+        let last_used = *self.last_used.lock();
+        last_used.is_none_or(|used| used.elapsed() > POOL_IDLE)
     }
 }
 
@@ -87,7 +87,7 @@ impl<S> tower_layer::Layer<S> for Layer {
 #[derive(Clone)]
 pub(super) struct Connector<S> {
     inner: S,
-    /// A `JoinHandle` of reqwest's connection type, which has no public name.
+    /// A [`Dialling`] of reqwest's connection type, which has no public name.
     spare: Arc<Mutex<Option<Box<dyn std::any::Any + Send>>>>,
 }
 
@@ -114,11 +114,9 @@ where
             });
             return Box::pin(std::future::ready(Err("dialling only".into())));
         }
-        match spare.take().and_then(|spare| {
-            spare
-                .downcast::<JoinHandle<Result<S::Response, BoxError>>>()
-                .ok()
-        }) {
+        let dialling: Option<Box<Dialling<S::Response>>> =
+            spare.take().and_then(|spare| spare.downcast().ok());
+        match dialling {
             Some(dialling) => Box::pin(async move { dialling.await? }),
             None => Box::pin(self.inner.call(destination)),
         }

@@ -1,5 +1,6 @@
 //! A base URL that stands for a model's own, and puts a report in the place of each image.
 
+mod address;
 mod body;
 mod refusal;
 mod relay;
@@ -7,66 +8,24 @@ mod request;
 mod upstream;
 
 use std::{
-    io::{self, Write},
-    net::Ipv4Addr,
+    io,
     sync::Arc,
     time::{Duration, Instant},
 };
 
+pub use address::Address;
 use axum::{Router, serve::ListenerExt};
 use relay::Relay;
 use tokio::net::TcpListener;
 pub use upstream::Upstream;
 
-use crate::{
-    agents::Reports,
-    config::{Caller, Home},
-    files::{self, Draft},
-    platform,
-    reading::Engine,
-    secret,
-};
+use crate::{agents::Reports, config::Caller, reading::Engine};
 
-/// Below the ports that systems hand out by themselves.
-const USUAL_PORTS: std::ops::Range<u16> = 20_000..32_000;
 const TIDY_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Proxy {
     listener: TcpListener,
     relay: Arc<Relay>,
-}
-
-pub struct Address {
-    /// `None` for any that is free.
-    port: Option<u16>,
-    /// Whether another port will do if that one is taken.
-    is_a_wish: bool,
-    secret: String,
-}
-
-impl Address {
-    /// The same after a restart, so that a client's settings can hold it.
-    pub fn lasting(home: &Home, upstream: &Upstream, port: Option<u16>) -> io::Result<Self> {
-        let secret = stored_secret(home)?;
-        let hash = xxhash_rust::xxh3::xxh3_64(
-            secret::digest_of(&(&secret, upstream.address())).as_bytes(),
-        );
-        let usual_port = USUAL_PORTS.start + (hash % USUAL_PORTS.len() as u64) as u16;
-        Ok(Self {
-            port: Some(port.unwrap_or(usual_port)),
-            is_a_wish: port.is_none(),
-            secret,
-        })
-    }
-
-    /// For a client that gets it on its command line, where others may see it.
-    pub fn for_one_run() -> Self {
-        Self {
-            port: None,
-            is_a_wish: false,
-            secret: secret::new_token(),
-        }
-    }
 }
 
 impl Proxy {
@@ -76,10 +35,7 @@ impl Proxy {
         caller: Caller,
         reports: Arc<Reports>,
     ) -> io::Result<Self> {
-        let listener = match listen(address.port.unwrap_or(0)).await {
-            Err(_) if address.is_a_wish => listen(0).await?,
-            bound => bound?,
-        };
+        let listener = address.listen().await?;
         let relay = Relay {
             upstream,
             port: listener.local_addr()?.port(),
@@ -116,10 +72,6 @@ impl Proxy {
     }
 }
 
-async fn listen(port: u16) -> io::Result<TcpListener> {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await
-}
-
 async fn tidy(relay: &Relay) {
     loop {
         tokio::time::sleep(TIDY_INTERVAL).await;
@@ -130,28 +82,4 @@ async fn tidy(relay: &Relay) {
             relay.engine.tidy_after(last_active.elapsed());
         }
     }
-}
-
-/// Of two processes that start at once, the second takes the first one's.
-fn stored_secret(home: &Home) -> io::Result<String> {
-    let file = home.state("proxy-secret");
-    if !file.exists() {
-        platform::create_private_dir(&home.state_dir())?;
-        let mut draft = Draft::of(file.clone())?;
-        draft.file().write_all(secret::new_token().as_bytes())?;
-        draft.file().sync_all()?;
-        match draft.create() {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-            _ => {}
-        }
-    }
-    let secret = files::read_text(&file)?.trim().to_owned();
-    if secret.len() < 32 || hex::decode(&secret).is_err() {
-        let cause = format!(
-            "{} is damaged; delete it to get a new address",
-            file.display()
-        );
-        return Err(io::Error::other(cause));
-    }
-    Ok(secret)
 }

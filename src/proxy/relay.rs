@@ -10,7 +10,6 @@ use axum::{
 };
 use bytes::Bytes;
 use parking_lot::Mutex;
-use subtle::ConstantTimeEq;
 
 use super::{
     body,
@@ -24,6 +23,7 @@ use crate::{
     events::Reporter,
     net::{self, is_from_elsewhere},
     reading::{Context, Engine},
+    secret::equal_in_constant_time,
     text::matches_any,
 };
 
@@ -86,21 +86,17 @@ impl Relay {
         }
         let path = path.trim_start_matches('/');
         let (first, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-        if !bool::from(first.as_bytes().ct_eq(self.secret.as_bytes())) {
+        if !equal_in_constant_time(first.as_bytes(), self.secret.as_bytes()) {
             let reason = "use the whole address that `pi-vision proxy` printed";
             return Err(Refusal::new(StatusCode::NOT_FOUND, reason));
         }
-        if headers
-            .get(header::UPGRADE)
-            .is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket"))
-        {
+        let upgrade = headers.get(header::UPGRADE);
+        if upgrade.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) {
             let reason = "WebSockets are not served; use HTTP";
             return Err(Refusal::new(StatusCode::UPGRADE_REQUIRED, reason));
         }
-        if headers
-            .get(header::USER_AGENT)
-            .is_some_and(|it| it == net::USER_AGENT)
-        {
+        let user_agent = headers.get(header::USER_AGENT);
+        if user_agent.is_some_and(|it| it == net::USER_AGENT) {
             return Err(leads_back());
         }
         Ok(rest)
@@ -126,16 +122,11 @@ impl Relay {
 
         let silent = Reporter::new(drop);
         let context = Context::new(self.engine.clone(), config, self.caller.clone(), silent);
-        let conversation = CONVERSATION_IDS
-            .iter()
-            .find_map(|name| headers.get(*name)?.to_str().ok());
+        let context = Arc::new(context);
+        let conversation = conversation_id(headers).unwrap_or_default();
         let texts = self
             .reports
-            .texts(
-                &context.into(),
-                conversation.unwrap_or_default(),
-                &found.images,
-            )
+            .texts(&context, conversation, &found.images)
             .await;
         let texts = texts.map_err(|it| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, it))?;
         headers.remove(header::CONTENT_ENCODING);
@@ -147,4 +138,10 @@ impl Relay {
 fn leads_back() -> Refusal {
     let reason = "the vision model's baseUrl leads back into this proxy; set it to the provider's";
     Refusal::new(StatusCode::BAD_REQUEST, reason)
+}
+
+fn conversation_id(headers: &HeaderMap) -> Option<&str> {
+    CONVERSATION_IDS
+        .iter()
+        .find_map(|name| headers.get(*name)?.to_str().ok())
 }

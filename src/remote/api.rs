@@ -72,17 +72,13 @@ impl<T: DeserializeOwned> FromRequest<Arc<Controller>> for Body<T> {
 
     async fn from_request(request: Request, controller: &Arc<Controller>) -> Result<Self, Refusal> {
         let headers = request.headers();
-        if !header(headers, CONTENT_TYPE)
-            .to_lowercase()
-            .starts_with("application/json")
-        {
+        let content_type = header(headers, CONTENT_TYPE).to_lowercase();
+        if !content_type.starts_with("application/json") {
             return Err(Refusal::UnsupportedMediaType);
         }
         let limit = controller.config.limits.max_body_bytes;
-        if header(headers, CONTENT_LENGTH)
-            .parse()
-            .is_ok_and(|length: usize| length > limit)
-        {
+        let declared_length = header(headers, CONTENT_LENGTH).parse::<usize>();
+        if declared_length.is_ok_and(|length| length > limit) {
             return Err(Refusal::PayloadTooLarge);
         }
         let bytes = axum::body::to_bytes(request.into_body(), limit).await;
@@ -104,7 +100,7 @@ fn header(headers: &HeaderMap, name: HeaderName) -> &str {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct AboutSession {
+struct SessionRequest {
     alias: String,
     project: Option<String>,
     profile: Option<String>,
@@ -113,7 +109,7 @@ struct AboutSession {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct AboutJob {
+struct JobRequest {
     request_id: String,
     alias: String,
     text: String,
@@ -178,13 +174,7 @@ struct Defaults {
 }
 
 async fn health(State(controller): Shared) -> Json<Reply> {
-    let sessions = controller
-        .state
-        .read()
-        .sessions
-        .values()
-        .filter(|it| it.is_live())
-        .count();
+    let sessions = controller.state.read().live_sessions().count();
     Json(Reply::Health { ok: true, sessions })
 }
 
@@ -219,37 +209,37 @@ async fn sessions(State(controller): Shared) -> Json<Reply> {
     Json(Reply::Sessions { sessions })
 }
 
-async fn start(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
+async fn start(State(controller): Shared, Body(request): Body<SessionRequest>) -> Answer {
     let starting = controller.start(
-        &about.alias,
-        about.project.as_deref(),
-        about.profile.as_deref(),
+        &request.alias,
+        request.project.as_deref(),
+        request.profile.as_deref(),
     );
     Ok(Json(Reply::Session {
         session: starting.await?,
     }))
 }
 
-async fn stop(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
-    let session = controller.stop(&about.alias, about.force).await?;
+async fn stop(State(controller): Shared, Body(request): Body<SessionRequest>) -> Answer {
+    let session = controller.stop(&request.alias, request.force).await?;
     Ok(Json(Reply::Session { session }))
 }
 
-async fn abort(State(controller): Shared, Body(about): Body<AboutSession>) -> Answer {
-    let job_id = controller.abort(&about.alias)?;
+async fn abort(State(controller): Shared, Body(request): Body<SessionRequest>) -> Answer {
+    let job_id = controller.abort(&request.alias)?;
     Ok(Json(Reply::Aborting {
         job_id,
-        alias: about.alias,
+        alias: request.alias,
     }))
 }
 
-async fn submit(State(controller): Shared, Body(about): Body<AboutJob>) -> Answer {
-    let AboutJob {
+async fn submit(State(controller): Shared, Body(request): Body<JobRequest>) -> Answer {
+    let JobRequest {
         request_id,
         alias,
         text,
         images,
-    } = about;
+    } = request;
     if !(8..=128).contains(&request_id.chars().count()) {
         return Err(Refusal::InvalidField(
             "requestId must have 8 to 128 characters".into(),
@@ -266,9 +256,9 @@ async fn result(State(controller): Shared, Query(query): Query<ResultQuery>) -> 
     Ok(Json(Reply::Job { job }))
 }
 
-async fn cancel(State(controller): Shared, Body(about): Body<AboutJob>) -> Answer {
+async fn cancel(State(controller): Shared, Body(request): Body<JobRequest>) -> Answer {
     Ok(Json(Reply::Job {
-        job: controller.cancel(&about.request_id)?,
+        job: controller.cancel(&request.request_id)?,
     }))
 }
 

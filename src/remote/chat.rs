@@ -138,11 +138,7 @@ impl ChatHandler {
     fn current_alias(&self, chat: &str) -> Option<String> {
         let state = self.controller.state.read();
         let chosen = state.chats.get(chat).and_then(|chat| chat.alias.clone());
-        let live: Vec<_> = state
-            .sessions
-            .values()
-            .filter(|session| session.is_live())
-            .collect();
+        let live: Vec<_> = state.live_sessions().collect();
         chosen.or_else(|| (live.len() == 1).then(|| live[0].binding.alias.clone()))
     }
 
@@ -189,12 +185,10 @@ impl ChatHandler {
 
     fn cancel_waiting(&self, alias: &str) -> Reply {
         let mut cancelled = 0;
-        for job in self
-            .pending(alias)
-            .iter()
-            .filter(|job| job.status == Status::Queued)
-        {
-            cancelled += usize::from(self.controller.cancel(&job.request_id).is_ok());
+        for job in self.pending(alias) {
+            if job.status == Status::Queued && self.controller.cancel(&job.request_id).is_ok() {
+                cancelled += 1;
+            }
         }
         Reply::Cancelled(cancelled)
     }

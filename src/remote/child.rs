@@ -63,14 +63,12 @@ async fn supervise(mut child: Child, alias: String, state: SharedState, limits: 
         _ => String::new(),
     };
     let reason = format!("Pi ended ({status}). {said}");
+    let outcome = Outcome::Failed {
+        code,
+        reason: reason.clone(),
+    };
     state.change(|state| {
-        state.conclude_all(
-            &alias,
-            &Outcome::Failed {
-                code,
-                reason: reason.clone(),
-            },
-        );
+        state.conclude_all(&alias, &outcome);
         let session = session(state, &alias);
         // With a new feed, which ends the old one's watchers.
         *session = Session::new(session.binding.clone(), Phase::Stopped);
@@ -80,15 +78,11 @@ async fn supervise(mut child: Child, alias: String, state: SharedState, limits: 
 
 /// Waits, then asks, then kills. Returns how the child ended.
 async fn end(child: &mut Child, limits: &Limits) -> String {
-    if timeout(Duration::from_millis(limits.stop_grace_ms), child.wait())
-        .await
-        .is_err()
-    {
-        child.id().into_iter().for_each(platform::ask_to_exit);
-        if timeout(Duration::from_millis(limits.signal_grace_ms), child.wait())
-            .await
-            .is_err()
-        {
+    if !exits_within(child, limits.stop_grace_ms).await {
+        if let Some(pid) = child.id() {
+            platform::ask_to_exit(pid);
+        }
+        if !exits_within(child, limits.signal_grace_ms).await {
             let _ = child.kill().await;
         }
     }
@@ -96,6 +90,12 @@ async fn end(child: &mut Child, limits: &Limits) -> String {
         Ok(status) => status.to_string(),
         Err(error) => error.to_string(),
     }
+}
+
+async fn exits_within(child: &mut Child, millis: u64) -> bool {
+    timeout(Duration::from_millis(millis), child.wait())
+        .await
+        .is_ok()
 }
 
 fn session<'a>(state: &'a mut State, alias: &str) -> &'a mut Session {
@@ -149,7 +149,7 @@ impl Driver<'_> {
                 line = lines.next_segment() => {
                     let Ok(Some(line)) = line else { break "session-ended" };
                     last_heard = Instant::now();
-                    self.hear(&Event::parse(&line));
+                    self.handle(&Event::parse(&line));
                 }
                 _ = changes.changed() => {}
                 _ = heartbeat.tick() => {
@@ -175,7 +175,7 @@ impl Driver<'_> {
         let _ = self.commands.send(command);
     }
 
-    fn hear(&mut self, event: &Event) {
+    fn handle(&mut self, event: &Event) {
         match event {
             Event::AgentStart => self.is_streaming = true,
             Event::AgentSettled => self.is_streaming = false,

@@ -270,7 +270,9 @@ pub fn create(
         "{} already exists. To replace only its token, add --new-token.",
         file.display()
     );
-    sources.extend(sources.is_empty().then(|| host.to_string()));
+    if sources.is_empty() {
+        sources.push(host.to_string());
+    }
     let values = json!({
         "external": {
             "host": host,

@@ -32,12 +32,10 @@ impl Controller {
     pub fn new(config: Config, caller: Caller) -> anyhow::Result<Arc<Self>> {
         let shim_folder = caller.home.state("remote-shim");
         pi::shim::install(&shim_folder)?;
-        let saved = config
-            .state_path
-            .as_deref()
-            .map(Saved::read)
-            .transpose()?
-            .unwrap_or_default();
+        let saved = match &config.state_path {
+            Some(file) => Saved::read(file)?,
+            None => Saved::default(),
+        };
         let mut state = State::default();
         for binding in saved.sessions {
             state
@@ -76,17 +74,19 @@ impl Controller {
         self.state
             .change(|state| self.launch(state, binding, command))?;
 
-        self.state
-            .wait(START_WAIT, |state| {
-                state.sessions[alias].phase != Phase::Starting
-            })
-            .await;
+        self.leaves_phase(alias, Phase::Starting, START_WAIT).await;
         let session = &self.state.read().sessions[alias];
         if session.is_live() {
             Ok(session.view())
         } else {
             Err(Refusal::StartFailed(session.exit_reason.clone()))
         }
+    }
+
+    /// Returns whether it did so in time.
+    async fn leaves_phase(&self, alias: &str, phase: Phase, limit: Duration) -> bool {
+        let has_left = |state: &State| state.sessions[alias].phase != phase;
+        self.state.wait(limit, has_left).await
     }
 
     fn pi_command(&self, binding: &Binding) -> Result<Command, Refusal> {
@@ -185,13 +185,7 @@ impl Controller {
         })?;
         let limits = &self.config.limits;
         let patience = Duration::from_millis(limits.stop_grace_ms + limits.signal_grace_ms + 5000);
-        if !self
-            .state
-            .wait(patience, |state| {
-                state.sessions[alias].phase != Phase::Stopping
-            })
-            .await
-        {
+        if !self.leaves_phase(alias, Phase::Stopping, patience).await {
             return Err(Refusal::StopTimeout);
         }
         Ok(self.state.read().sessions[alias].view())
@@ -276,24 +270,7 @@ impl Controller {
         let lifetime_ms = self.config.limits.job_ttl_ms;
         loop {
             tokio::time::sleep(Duration::from_millis((lifetime_ms / 4).clamp(20, 5000))).await;
-            self.state.change(|state| {
-                state
-                    .jobs
-                    .retain(|_, job| !job.is_over() || job.idle_ms() < lifetime_ms);
-                let stale = state
-                    .jobs
-                    .values()
-                    .filter(|job| job.status == Status::Queued && job.idle_ms() >= lifetime_ms);
-                let stale: Vec<String> = stale.map(|job| job.request_id.clone()).collect();
-                for request_id in stale {
-                    state.conclude(
-                        &request_id,
-                        Outcome::Cancelled {
-                            code: Some("job-expired"),
-                        },
-                    );
-                }
-            });
+            self.state.change(|state| expire(state, lifetime_ms));
         }
     }
 
@@ -302,13 +279,11 @@ impl Controller {
         let aliases = self.state.change(|state| {
             state.is_shutting_down = true;
             let aliases: Vec<String> = state.sessions.keys().cloned().collect();
+            let outcome = Outcome::Cancelled {
+                code: Some("session-ended"),
+            };
             for alias in &aliases {
-                state.conclude_all(
-                    alias,
-                    &Outcome::Cancelled {
-                        code: Some("session-ended"),
-                    },
-                );
+                state.conclude_all(alias, &outcome);
             }
             aliases
         });
@@ -341,5 +316,20 @@ fn saved_sessions(state: &State) -> Saved {
     Saved {
         sessions,
         notices: Vec::new(),
+    }
+}
+
+fn expire(state: &mut State, lifetime_ms: u64) {
+    let is_old = |job: &Job| job.idle_ms() >= lifetime_ms;
+    state.jobs.retain(|_, job| !(job.is_over() && is_old(job)));
+    let stale: Vec<String> = state
+        .jobs
+        .values()
+        .filter(|job| job.status == Status::Queued && is_old(job))
+        .map(|job| job.request_id.clone())
+        .collect();
+    for request_id in stale {
+        let code = Some("job-expired");
+        state.conclude(&request_id, Outcome::Cancelled { code });
     }
 }

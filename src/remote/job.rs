@@ -23,42 +23,42 @@ pub struct Image {
 
 impl Prompt {
     pub fn check(&self, limits: &Limits) -> Result<(), Refusal> {
-        require(
-            !self.text.trim().is_empty() || !self.images.is_empty(),
-            Refusal::EmptyPrompt,
-        )?;
-        require(
-            self.text.encode_utf16().count() <= limits.max_text_chars,
-            Refusal::TextTooLong,
-        )?;
-        require(
-            self.images.len() <= limits.max_image_count,
-            Refusal::ImageLimit,
-        )?;
-        let mut total = 0;
-        for Image { media_type, data } in &self.images {
-            let is_base64 =
-                !data.is_empty() && base64_simd::STANDARD.check(data.as_bytes()).is_ok();
-            require(
-                is_base64 && MEDIA_TYPES.contains(&media_type.as_str()),
-                Refusal::InvalidImage,
-            )?;
-            let bytes = data.trim_end_matches('=').len() * 3 / 4;
-            require(
-                bytes <= limits.max_image_bytes_per_image,
-                Refusal::ImageTooLarge,
-            )?;
-            total += bytes;
+        if self.text.trim().is_empty() && self.images.is_empty() {
+            return Err(Refusal::EmptyPrompt);
         }
-        require(
-            total <= limits.max_image_bytes_total,
-            Refusal::ImageTotalTooLarge,
-        )
+        if self.text.encode_utf16().count() > limits.max_text_chars {
+            return Err(Refusal::TextTooLong);
+        }
+        if self.images.len() > limits.max_image_count {
+            return Err(Refusal::ImageLimit);
+        }
+        let mut total = 0;
+        for image in &self.images {
+            if !image.is_well_formed() {
+                return Err(Refusal::InvalidImage);
+            }
+            if image.decoded_bytes() > limits.max_image_bytes_per_image {
+                return Err(Refusal::ImageTooLarge);
+            }
+            total += image.decoded_bytes();
+        }
+        if total > limits.max_image_bytes_total {
+            return Err(Refusal::ImageTotalTooLarge);
+        }
+        Ok(())
     }
 }
 
-fn require(holds: bool, refusal: Refusal) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err(refusal) }
+impl Image {
+    fn is_well_formed(&self) -> bool {
+        MEDIA_TYPES.contains(&self.media_type.as_str())
+            && !self.data.is_empty()
+            && base64_simd::STANDARD.check(self.data.as_bytes()).is_ok()
+    }
+
+    fn decoded_bytes(&self) -> usize {
+        self.data.trim_end_matches('=').len() * 3 / 4
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -240,13 +240,10 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let Row { status, code, .. } = self.row();
         let status = StatusCode::from_u16(status).expect("the table has valid statuses");
-        (
-            status,
-            Json(RefusalJson {
-                error: code,
-                message: self.in_english(),
-            }),
-        )
-            .into_response()
+        let body = RefusalJson {
+            error: code,
+            message: self.in_english(),
+        };
+        (status, Json(body)).into_response()
     }
 }

@@ -156,6 +156,10 @@ impl State {
             .ok_or(Refusal::SessionNotFound)
     }
 
+    pub fn live_sessions(&self) -> impl Iterator<Item = &Session> {
+        self.sessions.values().filter(|session| session.is_live())
+    }
+
     pub fn language_of(&self, chat: &str) -> Language {
         self.chats
             .get(chat)

@@ -51,12 +51,10 @@ impl Claude {
                 managed.display()
             );
         }
-        let is_on = |name: &&str| {
-            variables
-                .get(*name)
-                .is_some_and(|it| ["1", "true"].contains(&it.trim()))
-        };
-        if let Some(name) = OTHER_CLOUDS.into_iter().find(is_on) {
+        if let Some(name) = OTHER_CLOUDS
+            .into_iter()
+            .find(|name| is_on(&variables, name))
+        {
             bail!("{name} is set, and pi-vision serves only Anthropic's own protocol");
         }
         Ok(Self {
@@ -80,8 +78,8 @@ impl Agent for Claude {
         self.variables.clone()
     }
 
-    /// The variable alone would lose to the `env` in the user's settings. Files keep those settings,
-    /// and our address, off a command line that other users can see.
+    /// The variable alone would lose to the `env` in the user's settings. Files keep those
+    /// settings, and our address, off a command line that other users can see.
     fn redirect(&self, run: &Run, command: &mut Command) -> Result<()> {
         let mut variables = variables_in(&self.settings);
         variables.insert(BASE_URL.into(), run.url.into());
@@ -165,12 +163,19 @@ fn variables_of(file: &Path) -> Variables {
 
 fn variables_in(settings: &Value) -> Variables {
     let entries = settings["env"].as_object().into_iter().flatten();
-    let as_text = |value: &Value| {
-        value
-            .as_str()
-            .map_or_else(|| value.to_string(), String::from)
-    };
     entries
         .map(|(name, value)| (name.clone(), as_text(value)))
         .collect()
+}
+
+fn as_text(value: &Value) -> String {
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), String::from)
+}
+
+fn is_on(variables: &Variables, name: &str) -> bool {
+    variables
+        .get(name)
+        .is_some_and(|value| matches!(value.trim(), "1" | "true"))
 }

@@ -33,16 +33,7 @@ struct Layers(Vec<(Value, PathBuf)>);
 impl Codex {
     pub fn find(arguments: Arguments, caller: &Caller, program: &Path) -> Result<Self> {
         let layers = Layers::read(&arguments, caller)?;
-        let provider = if arguments.has(&["--oss"]) {
-            let named = arguments.values(&["--local-provider"]).pop();
-            named
-                .or_else(|| layers.text("oss_provider"))
-                .context("With --oss, add --local-provider")?
-        } else {
-            layers
-                .text("model_provider")
-                .unwrap_or_else(|| "openai".into())
-        };
+        let provider = provider(&arguments, &layers)?;
         let local = LOCAL_PROVIDERS.iter().find(|(name, _)| *name == provider);
         let setting = match (provider.as_str(), local) {
             (_, Some(_)) => None,
@@ -96,6 +87,17 @@ impl Agent for Codex {
     }
 }
 
+fn provider(arguments: &Arguments, layers: &Layers) -> Result<String> {
+    if !arguments.has(&["--oss"]) {
+        let named = layers.text("model_provider");
+        return Ok(named.unwrap_or_else(|| "openai".into()));
+    }
+    let named = arguments.values(&["--local-provider"]).pop();
+    named
+        .or_else(|| layers.text("oss_provider"))
+        .context("With --oss, add --local-provider")
+}
+
 fn local_upstream(usual_port: u16, caller: &Caller) -> String {
     let port = caller
         .var("CODEX_OSS_PORT")
@@ -136,9 +138,9 @@ impl Layers {
             layers.add_file(&home.join(format!("{name}.config.toml")))?;
         }
         for assignment in arguments.values(&["-c", "--config"]) {
-            layers
-                .0
-                .extend(table_for(&assignment).map(|table| (table, caller.cwd.clone())));
+            if let Some(table) = table_for(&assignment) {
+                layers.0.push((table, caller.cwd.clone()));
+            }
         }
         Ok(layers)
     }
@@ -201,9 +203,6 @@ fn table_for(assignment: &str) -> Option<Value> {
     let parsed: Option<Value> = toml::from_str(&format!("value = {text}")).ok();
     let literal = text.trim().trim_matches(['"', '\'']);
     let value = parsed.map_or_else(|| literal.into(), |table| table["value"].clone());
-    Some(
-        key.trim()
-            .rsplit('.')
-            .fold(value, |inner, name| json!({name: inner})),
-    )
+    let innermost_first = key.trim().rsplit('.');
+    Some(innermost_first.fold(value, |inner, name| json!({name: inner})))
 }

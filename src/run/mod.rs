@@ -6,7 +6,7 @@ mod codex;
 
 use std::{
     collections::BTreeMap,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     path::{Path, PathBuf},
     process::{Command, ExitCode},
     sync::Arc,
@@ -54,27 +54,7 @@ struct Run<'a> {
 pub async fn run(command_line: Vec<OsString>, caller: Caller) -> Result<ExitCode> {
     let (name, rest) = command_line.split_first().context("Name claude or codex")?;
     let arguments = Arguments(rest.to_vec());
-    let program = caller.find_program(name);
-    let stem = Path::new(name).file_stem().unwrap_or_default();
-    let missing = || format!("{} is not installed, or not on PATH", name.display());
-    let (agent, program): (Box<dyn Agent>, _) = if stem == "claude" {
-        (
-            Box::new(claude::Claude::find(arguments, &caller)?),
-            program.with_context(missing)?,
-        )
-    } else if stem == "codex" {
-        let program = program.with_context(missing)?;
-        (
-            Box::new(codex::Codex::find(arguments, &caller, &program)?),
-            program,
-        )
-    } else {
-        let fix = "Name claude or codex. For OpenCode, run `pi-vision install opencode`; for any \
-                   other, `pi-vision proxy`.";
-        return Err(Code::BadArgument
-            .with_fix("pi-vision cannot run this agent", fix)
-            .into());
-    };
+    let Installed { agent, program } = find_agent(name, arguments, &caller)?;
 
     let mut as_agent = caller.clone();
     as_agent.env.extend(agent.variables());
@@ -112,6 +92,34 @@ pub async fn run(command_line: Vec<OsString>, caller: Caller) -> Result<ExitCode
     tokio::spawn(proxy.serve());
     let status = platform::run_in_our_place(command).await;
     status.with_context(|| format!("{} could not be started", program.display()))
+}
+
+struct Installed {
+    agent: Box<dyn Agent>,
+    program: PathBuf,
+}
+
+fn find_agent(name: &OsStr, arguments: Arguments, caller: &Caller) -> Result<Installed> {
+    let program = caller
+        .find_program(name)
+        .with_context(|| format!("{} is not installed, or not on PATH", name.display()));
+    match Path::new(name).file_stem().and_then(OsStr::to_str) {
+        Some("claude") => Ok(Installed {
+            agent: Box::new(claude::Claude::find(arguments, caller)?),
+            program: program?,
+        }),
+        Some("codex") => {
+            let program = program?;
+            let agent = Box::new(codex::Codex::find(arguments, caller, &program)?);
+            Ok(Installed { agent, program })
+        }
+        _ => {
+            let fix = "Name claude or codex. For OpenCode, run `pi-vision install opencode`; for \
+                       any other, `pi-vision proxy`.";
+            let failure = Code::BadArgument.with_fix("pi-vision cannot run this agent", fix);
+            Err(failure.into())
+        }
+    }
 }
 
 /// Both agents would send even a loopback request through `HTTP_PROXY`.

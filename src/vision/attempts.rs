@@ -97,10 +97,12 @@ impl Attempts<'_> {
                     permit.failed(failure.code == Code::RateLimit);
                     match remedy {
                         Remedy::Retry { after } if retries.wait(after).await => {}
-                        Remedy::Adjust { may_pass: true, .. }
-                            if retries.made == 0 && retries.wait(None).await => {}
+                        Remedy::Adjust {
+                            may_be_transient: true,
+                            ..
+                        } if retries.made == 0 && retries.wait(None).await => {}
                         Remedy::Adjust { refusal, .. } => {
-                            // The narrower limit was accepted, so only a stated one above it is news.
+                            // The narrower limit was accepted, so only a higher stated one helps.
                             if let Some((completion, tokens)) = spent_on_thinking
                                 && refusal.limit.is_none_or(|it| it <= tokens.into())
                             {

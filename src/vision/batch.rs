@@ -47,10 +47,10 @@ impl<'a> Batch<'a> {
         let mut batches: Vec<Self> = Vec::new();
         for (picture, prepared) in (1..).zip(pictures) {
             for (slice, piece) in (1..).zip(&prepared.pieces) {
-                if !batches
+                let has_room = batches
                     .last()
-                    .is_some_and(|last| last.takes(piece, limits, choice))
-                {
+                    .is_some_and(|last| last.takes(piece, limits, choice));
+                if !has_room {
                     batches.push(Self::default());
                 }
                 batches.last_mut().expect("there is one").add(Placed {

@@ -103,10 +103,9 @@ pub enum Meaning {
     BadCredentials,
     NoCredit,
     Throttled,
-    Passing,
+    Transient,
     Moderated,
     BadImage,
-
     Other,
 }
 
@@ -154,7 +153,7 @@ pub const ERROR_SIGNS: &[(Meaning, &[&str])] = &[
     (BadCredentials, &["authentication_error"]), // Anthropic
     (BadCredentials, &["\"status_code\":1004"]),   // MiniMax, as a 200
     (Throttled,      &["\"status_code\":1002"]),   // MiniMax, as a 200
-    (Passing,        &["overloaded_error"]),     // Anthropic
+    (Transient,      &["overloaded_error"]),     // Anthropic
 
     (Moderated, &["datainspectionfailed"]),   // DashScope
     (Moderated, &["data_inspection_failed"]), // DashScope

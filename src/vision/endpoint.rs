@@ -156,12 +156,7 @@ fn request_path(protocol: Protocol, base: &str) -> String {
 }
 
 fn insert(headers: &mut HeaderMap, name: &str, value: &str, setting: &str) -> Result<()> {
-    let parsed = (
-        HeaderName::try_from(name),
-        HeaderValue::try_from(value),
-        value.is_ascii(),
-    );
-    let (Ok(name), Ok(mut value), true) = parsed else {
+    let (Ok(name), Some(mut value)) = (HeaderName::try_from(name), ascii_value(value)) else {
         let name = one_line(name, 24);
         return Err(Code::Config.with_fix(
             format!("{setting} gives the header \"{name}\" a character it cannot carry"),
@@ -171,6 +166,10 @@ fn insert(headers: &mut HeaderMap, name: &str, value: &str, setting: &str) -> Re
     value.set_sensitive(true);
     headers.insert(name, value);
     Ok(())
+}
+
+fn ascii_value(text: &str) -> Option<HeaderValue> {
+    HeaderValue::try_from(text).ok().filter(|_| text.is_ascii())
 }
 
 #[cfg(test)]

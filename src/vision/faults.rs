@@ -30,7 +30,7 @@ pub(super) enum Remedy {
     /// A request within the limit that was named.
     Adjust {
         refusal: Refusal,
-        may_pass: bool,
+        may_be_transient: bool,
     },
 }
 
@@ -70,12 +70,12 @@ pub(super) fn classify<'a>(
             failure: failure_past_limit(refusal.kind, cause),
             remedy: Remedy::Adjust {
                 refusal,
-                may_pass: refusal.may_pass(error.status),
+                may_be_transient: refusal.may_be_transient(error.status),
             },
         };
     }
     let remedy = match meaning {
-        Meaning::Throttled | Meaning::Passing => Remedy::Retry {
+        Meaning::Throttled | Meaning::Transient => Remedy::Retry {
             after: delay_in_headers(headers).or_else(|| delay_in_body(&error.body)),
         },
         _ => Remedy::None,
@@ -96,9 +96,8 @@ fn meaning_of(error: &ProviderError) -> Meaning {
     match error.status {
         401 | 403 => Meaning::BadCredentials,
         402 => Meaning::NoCredit,
-
         429 => Meaning::Throttled,
-        0 | 408 | 500 | 502..=599 => Meaning::Passing,
+        0 | 408 | 500 | 502..=599 => Meaning::Transient,
         _ => Meaning::Other,
     }
 }
@@ -112,7 +111,7 @@ fn failure_for(meaning: Meaning, cause: String) -> Failure {
             cause,
             "The quota or credit is spent: check the account's billing, or add fallbacks.",
         ),
-        Meaning::Passing => Code::HttpError.with_fix(cause, "Try again later, or add fallbacks."),
+        Meaning::Transient => Code::HttpError.with_fix(cause, "Try again later, or add fallbacks."),
         Meaning::Moderated => Code::HttpError
             .with_fix(cause, "Its content filter refused; choose another model.")
             .blaming_the_picture(),
@@ -165,11 +164,10 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 /// Gemini's `"retryDelay": "36s"`.
 fn delay_in_body(body: &str) -> Option<Duration> {
-    let value = body
-        .split_once("retryDelay")?
-        .1
-        .trim_start_matches(['"', '\\', ':', ' ']);
-    Duration::try_from_secs_f64(value.split_once('s')?.0.parse().ok()?).ok()
+    let (_, rest) = body.split_once("retryDelay")?;
+    let value = rest.trim_start_matches(['"', '\\', ':', ' ']);
+    let (seconds, _) = value.split_once('s')?;
+    Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
 }
 
 /// Validation errors often quote the request.

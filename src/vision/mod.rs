@@ -16,7 +16,6 @@ mod model;
 mod prompt;
 mod protocol;
 mod question;
-
 mod usage;
 
 #[cfg(test)]
@@ -24,11 +23,10 @@ mod replays;
 
 pub use answer::{CutOff, Remark, Summary};
 pub use client::Client;
+pub use dialects::fit_of;
 pub use host::{Delegate, DelegateError, DelegatedCall, Host, Login, Price};
 pub use model::RemoteModel;
 pub use prompt::is_our_prompt;
 pub use protocol::{Completion, Ending, Part, ProviderError};
 pub use question::{Earlier, Question};
-
-pub use dialects::fit_of;
 pub use usage::Usage;

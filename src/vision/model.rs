@@ -22,7 +22,6 @@ const PROVIDER_CONCURRENCY: usize = 8;
 pub struct RemoteModel {
     pub(super) choice: ModelChoice,
     pub(super) route: Route,
-
     pub(super) timeout: Duration,
     pub(super) max_retries: u32,
     /// How many calls it takes at once.

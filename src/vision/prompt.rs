@@ -10,11 +10,9 @@ use crate::config::Language;
 pub(super) fn message<'a>(question: &Question, batch: &Batch<'a>) -> Message<'a> {
     let mut parts = vec![Part::Text(user(question, batch))];
     for image in &batch.images {
-        parts.extend(
-            image
-                .caption()
-                .map(|caption| Part::Text(format!("{caption}:"))),
-        );
+        if let Some(caption) = image.caption() {
+            parts.push(Part::Text(format!("{caption}:")));
+        }
         parts.push(Part::Image(&image.piece.upload));
     }
     Message {

@@ -1,4 +1,4 @@
-//! What a picture, a PDF or a video looks like in each protocol, and the text block that takes its place.
+//! What a picture, a PDF or a video looks like in each protocol, and the text that replaces it.
 
 use std::{ops::Range, path::Path};
 
@@ -24,8 +24,7 @@ pub(super) fn recognise(block: Value, body: &Bytes) -> Option<(Block, Payload)> 
     let kind = block.text_of("type");
     let payload = match &*kind {
         // Messages
-        "image" => from_source(block.get("source")?, body)?,
-        "document" => from_source(block.get("source")?, body)?,
+        "image" | "document" => from_source(block.get("source")?, body)?,
         // Chat Completions
         "image_url" => from_url(block.get("image_url")?, body)?,
         "video_url" => from_url(block.get("video_url")?, body)?,
@@ -74,13 +73,7 @@ fn from_url(url: Value, body: &Bytes) -> Option<Payload> {
 
 /// Other kinds of file, such as a spreadsheet, are left to the upstream.
 fn from_file(file: Value, body: &Bytes) -> Option<Payload> {
-    let is_named_as_ours = |key| {
-        let name = file.text_of(key);
-        let name = Path::new(&*name);
-        // An SVG that is not labelled as a picture is source text.
-        has_image_extension(name)
-            || (has_document_extension(name) && name.extension().is_none_or(|it| it != "svg"))
-    };
+    let is_named_as_ours = |key| is_visual_file(Path::new(&*file.text_of(key)));
     let Some(data) = file.get("file_data").and_then(|data| string(data, body)) else {
         let link = elsewhere(file, "file_url", body).or_else(|| elsewhere(file, "file_id", body));
         return link.filter(|_| is_named_as_ours("filename") || is_named_as_ours("file_url"));
@@ -97,6 +90,12 @@ fn from_file(file: Value, body: &Bytes) -> Option<Payload> {
         .iter()
         .any(|start| data.starts_with(start.as_bytes()));
     (is_ours || is_named_as_ours("filename")).then_some(Payload::Inline(data))
+}
+
+fn is_visual_file(name: &Path) -> bool {
+    // An SVG that is not labelled as a picture is source text.
+    let is_svg = name.extension().is_some_and(|it| it == "svg");
+    has_image_extension(name) || (has_document_extension(name) && !is_svg)
 }
 
 /// The body with a text in the place of each block, and every other byte as it was.

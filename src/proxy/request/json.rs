@@ -54,18 +54,20 @@ impl<'a> Document<'a> {
             b'"' => self.string_end(start)?,
             b'{' | b'[' => self.container_end(start)?,
             b'}' | b']' => return None,
-            _ => {
-                start
-                    + self.bytes[start..]
-                        .iter()
-                        .position(|byte| b",}] \t\r\n".contains(byte))?
-            }
+            _ => self.scalar_end(start)?,
         };
         Some(Value {
             document: self,
             start,
             end,
         })
+    }
+
+    /// Of a number, a boolean or null.
+    fn scalar_end(&self, start: usize) -> Option<usize> {
+        let is_delimiter = |byte| b",}] \t\r\n".contains(byte);
+        let length = self.bytes[start..].iter().position(is_delimiter)?;
+        Some(start + length)
     }
 
     fn container_end(&self, start: usize) -> Option<usize> {

@@ -5,31 +5,32 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{agents::Payload, testing::random_json};
 
-/// For each image: its data, source, words, original and whether it is the newest.
 fn found_in(request: Value) -> Vec<String> {
-    let describe = |image: &Image| {
-        let data = match &image.payload {
-            Payload::Inline(data) => String::from_utf8_lossy(data).into_owned(),
-            Payload::Elsewhere(_) => "link".into(),
-        };
-        let source = match &image.source {
-            Source::Tool { name, .. } => name,
-            _ => "user",
-        };
-        let original = match &image.original {
-            Some(Original::Path(path)) => path,
-            _ => "-",
-        };
-        format!(
-            "{data}|{source}|{}|{original}|{}",
-            image.words, image.is_newest
-        )
-    };
     scan(&request.to_string().into())
         .images
         .iter()
         .map(describe)
         .collect()
+}
+
+/// Its data, source, words, original and whether it is the newest.
+fn describe(image: &Image) -> String {
+    let data = match &image.payload {
+        Payload::Inline(data) => String::from_utf8_lossy(data).into_owned(),
+        Payload::Elsewhere(_) => "link".into(),
+    };
+    let source = match &image.source {
+        Source::Tool { name, .. } => name,
+        _ => "user",
+    };
+    let original = match &image.original {
+        Some(Original::Path(path)) => path,
+        _ => "-",
+    };
+    format!(
+        "{data}|{source}|{}|{original}|{}",
+        image.words, image.is_newest
+    )
 }
 
 fn text(words: &str) -> Value {

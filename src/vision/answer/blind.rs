@@ -20,7 +20,8 @@ const OPENINGS: [&str; 8] = [
      (message|conversation|chat)| here| to |END)",
     "i('m| am)? (can't|cannot|unable to|not able to|don't have the ability to) (directly )?\
      (see|view|process|access|analy[sz]e)( or [a-z]+)? (images|pictures|the IMAGEEND)",
-    "no IMAGE (was|has been|seems to be|appears to be) (attached|provided|uploaded|included|shared)",
+    "no IMAGE (was|has been|seems to be|appears to be) \
+     (attached|provided|uploaded|included|shared)",
     "there('s| is| was) no IMAGE (attached|provided|uploaded|included|shared)",
     "you (haven't|have not|didn't|did not|forgot to) (attach|provide|upload|include|share)[a-z]* \
      (any|an|the) IMAGE",

@@ -88,10 +88,8 @@ mod tests {
         let body = "Tags: shown in the picture\n  total 42";
         for _ in 0..200 {
             let mut line = |labels: [&str; 2], value: &str| {
-                let (bold, colon) = (
-                    random.choice(["", "**"]).unwrap(),
-                    random.choice([": ", "："]).unwrap(),
-                );
+                let bold = random.choice(["", "**"]).unwrap();
+                let colon = random.choice([": ", "："]).unwrap();
                 format!(
                     "{}{bold}{}{colon}{bold}{value}",
                     random.choice(["\n", "\r\n\r\n"]).unwrap(),

@@ -173,15 +173,7 @@ impl Limits {
             }
             Kind::RequestBytes => self.limit_request_bytes(limit.map(without_encoding), load),
             Kind::ImageBytes => self.shrink_bytes(limit.map(without_encoding), load),
-            Kind::ImageEdge => {
-                let stated = limit.filter(|&edge| edge < load.longest_edge.into());
-                let edge = stated.map_or(load.longest_edge / 2, |edge| edge as u32);
-                self.is_low_guess |=
-                    stated.is_none() && u64::from(edge).pow(2) < FEWEST_LASTING_PIXELS;
-                self.image_edge =
-                    Some(Some(edge).filter(|&it| it >= FEWEST_PIXELS.isqrt() as u32)?);
-                Some(Adjustment::SmallerImages)
-            }
+            Kind::ImageEdge => self.shrink_edge(limit, load),
             Kind::ImagePixels => self.shrink_pixels(limit, load),
         }
     }
@@ -206,6 +198,17 @@ impl Limits {
         let adjustment = self.shrink_bytes(budget, load);
         self.request_bytes = self.image_bytes;
         adjustment
+    }
+
+    fn shrink_edge(&mut self, stated: Option<u64>, load: Load) -> Option<Adjustment> {
+        let stated = stated.filter(|&edge| edge < load.longest_edge.into());
+        let edge = stated.map_or(load.longest_edge / 2, |edge| edge as u32);
+        self.is_low_guess |= stated.is_none() && u64::from(edge).pow(2) < FEWEST_LASTING_PIXELS;
+        if u64::from(edge) < FEWEST_PIXELS.isqrt() {
+            return None;
+        }
+        self.image_edge = Some(edge);
+        Some(Adjustment::SmallerImages)
     }
 
     fn shrink_pixels(&mut self, stated: Option<u64>, load: Load) -> Option<Adjustment> {

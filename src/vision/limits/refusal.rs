@@ -134,7 +134,7 @@ impl Refusal {
     }
 
     /// A server whose other requests have filled its context says the same, and not for long.
-    pub fn may_pass(self, status: u16) -> bool {
+    pub fn may_be_transient(self, status: u16) -> bool {
         self.kind == Context && self.limit.is_none() && status >= 500
     }
 
