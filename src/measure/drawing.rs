@@ -14,14 +14,12 @@ pub const LEGEND: &str =
 
 pub fn draw(canvas: &Canvas, layout: &Layout, matches: &[Match]) -> RgbImage {
     let shapes = layout.shapes.iter().map(|it| {
-        (
-            it.area,
-            if it.kind == Kind::Picture {
-                PICTURES
-            } else {
-                BOXES
-            },
-        )
+        let colour = if it.kind == Kind::Picture {
+            PICTURES
+        } else {
+            BOXES
+        };
+        (it.area, colour)
     });
     let texts = layout.texts.iter().map(|text| (text.area, TEXTS));
     let icons = layout.icons.iter().map(|icon| (icon.area, PICTURES));

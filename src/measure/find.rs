@@ -3,7 +3,7 @@
 use serde::Serialize;
 use unicode_normalization::UnicodeNormalization;
 
-use super::{Kind, Layout, Shape, Text};
+use super::{Kind, Layout, Shape, Text, Word, common_ends::CommonEnds};
 use crate::{
     picture::{Point, Rect},
     text::is_cjk,
@@ -53,6 +53,12 @@ struct Glyph<'a> {
     phrase: &'a Text,
 }
 
+/// Glyphs from some start that may be the label.
+struct Candidate {
+    likeness: Likeness,
+    length: usize,
+}
+
 pub fn find(layout: &Layout, label: &str) -> Vec<Match> {
     let wanted: Vec<char> = folded(label).filter(|c| !c.is_whitespace()).collect();
     let mut matches = Vec::new();
@@ -60,13 +66,13 @@ pub fn find(layout: &Layout, label: &str) -> Vec<Match> {
         let glyphs: Vec<Glyph> = line.into_iter().flat_map(glyphs_of).collect();
         let mut start = 0;
         while start < glyphs.len() {
-            let Some((likeness, length)) = best_at(&glyphs, start, &wanted) else {
+            let Some(Candidate { likeness, length }) = best_at(&glyphs, start, &wanted) else {
                 start += 1;
                 continue;
             };
             // A slip that only takes in the character before the label.
             if likeness == Likeness::OneOff
-                && best_at(&glyphs, start + 1, &wanted).is_some_and(|it| it.0 < likeness)
+                && best_at(&glyphs, start + 1, &wanted).is_some_and(|it| it.likeness < likeness)
             {
                 start += 1;
                 continue;
@@ -112,7 +118,8 @@ fn lines(layout: &Layout) -> Vec<Vec<&Text>> {
 }
 
 fn follows(first: &Text, second: &Text) -> bool {
-    let (upper, lower) = (first.area, second.area);
+    let upper = first.area;
+    let lower = second.area;
     let is_beside = first.line == second.line && upper.gap_to(lower) <= first.font_size;
     let is_below = lower.y >= upper.bottom()
         && lower.y <= upper.y + first.font_size * 8 / 5
@@ -122,9 +129,9 @@ fn follows(first: &Text, second: &Text) -> bool {
 
 fn glyphs_of(phrase: &Text) -> Vec<Glyph<'_>> {
     let mut glyphs = Vec::new();
-    for (word, area) in &phrase.words {
-        let count = folded(word).count() as u32;
-        for (index, folded) in (0..).zip(folded(word)) {
+    for Word { text, area } in &phrase.words {
+        let count = folded(text).count() as u32;
+        for (index, folded) in (0..).zip(folded(text)) {
             let edge = |index| area.x + area.width * index / count;
             glyphs.push(Glyph {
                 folded,
@@ -139,31 +146,37 @@ fn glyphs_of(phrase: &Text) -> Vec<Glyph<'_>> {
 
 /// Chinese and Japanese have a boundary after every character.
 fn is_boundary(glyphs: &[Glyph], at: usize) -> bool {
-    let is_letter = |at: usize| {
-        glyphs
-            .get(at)
-            .is_some_and(|it| it.folded.is_alphanumeric() && !is_cjk(it.folded))
-    };
-    // As in 1.50 and don't.
-    let is_link = |at: usize| {
-        let is_digit = |at: usize| glyphs[at].folded.is_ascii_digit();
-        let is_inside =
-            at > 0 && is_letter(at - 1) && is_letter(at + 1) && !glyphs[at + 1].starts_word;
-        is_inside
-            && match glyphs[at].folded {
-                '\'' => true,
-                '.' | ',' => is_digit(at - 1) && is_digit(at + 1),
-                _ => false,
-            }
-    };
-    let joins = |at: usize| is_letter(at) || is_link(at);
+    let joins = |at: usize| is_letter(glyphs, at) || is_link(glyphs, at);
     at == 0
         || glyphs
             .get(at)
             .is_none_or(|next| next.starts_word || !joins(at) || !joins(at - 1))
 }
 
-fn best_at(glyphs: &[Glyph], start: usize, wanted: &[char]) -> Option<(Likeness, usize)> {
+fn is_letter(glyphs: &[Glyph], at: usize) -> bool {
+    glyphs
+        .get(at)
+        .is_some_and(|it| it.folded.is_alphanumeric() && !is_cjk(it.folded))
+}
+
+/// A sign within a word, as in 1.50 and don't.
+fn is_link(glyphs: &[Glyph], at: usize) -> bool {
+    let is_inside = at > 0
+        && is_letter(glyphs, at - 1)
+        && is_letter(glyphs, at + 1)
+        && !glyphs[at + 1].starts_word;
+    if !is_inside {
+        return false;
+    }
+    let is_digit = |at: usize| glyphs[at].folded.is_ascii_digit();
+    match glyphs[at].folded {
+        '\'' => true,
+        '.' | ',' => is_digit(at - 1) && is_digit(at + 1),
+        _ => false,
+    }
+}
+
+fn best_at(glyphs: &[Glyph], start: usize, wanted: &[char]) -> Option<Candidate> {
     if wanted.is_empty() || !is_boundary(glyphs, start) {
         return None;
     }
@@ -175,41 +188,32 @@ fn best_at(glyphs: &[Glyph], start: usize, wanted: &[char]) -> Option<(Likeness,
             .iter()
             .map(|it| it.folded)
             .collect();
-        Some((likeness(&read, wanted)?, length))
+        let likeness = likeness(&read, wanted)?;
+        Some(Candidate { likeness, length })
     });
-    judged.min_by_key(|(likeness, _)| *likeness)
+    judged.min_by_key(|candidate| candidate.likeness)
 }
 
 fn likeness(read: &[char], wanted: &[char]) -> Option<Likeness> {
-    let same_start = read.iter().zip(wanted).take_while(|(a, b)| a == b).count();
-    let (read_rest, wanted_rest) = (&read[same_start..], &wanted[same_start..]);
-    let same_end = read_rest
-        .iter()
-        .rev()
-        .zip(wanted_rest.iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
+    let ends = CommonEnds::of(read, wanted);
     let has_number = wanted.iter().any(char::is_ascii_digit);
     let changes_meaning = |&c: &char| is_cjk(c) || (has_number && !c.is_alphabetic());
     let is_long = wanted.len() >= MIN_CHARS_FOR_ANY_SLIP;
-    match (
-        &read_rest[..read_rest.len() - same_end],
-        &wanted_rest[..wanted_rest.len() - same_end],
-    ) {
+    match (ends.trim(read), ends.trim(wanted)) {
         ([], []) => Some(Likeness::Same),
-        ([a], [b])
-            if wanted.len() > 1
-                && LOOK_ALIKES
-                    .iter()
-                    .any(|it| it.contains(*a) && it.contains(*b)) =>
-        {
-            Some(Likeness::LooksAlike)
-        }
-        // Row 2 is not row 3, nor 1.50 150; and one Chinese character turns "enable" into "disable".
+        ([a], [b]) if wanted.len() > 1 && look_alike(*a, *b) => Some(Likeness::LooksAlike),
+        // Row 2 is not row 3, nor 1.50 150; and one Chinese character turns "enable" into
+        // "disable".
         (ours, theirs) if ours.iter().chain(theirs).any(changes_meaning) => None,
         ([_], [_]) | ([_], []) | ([], [_]) => is_long.then_some(Likeness::OneOff),
         _ => None,
     }
+}
+
+fn look_alike(a: char, b: char) -> bool {
+    LOOK_ALIKES
+        .iter()
+        .any(|group| group.contains(a) && group.contains(b))
 }
 
 fn to_match(glyphs: &[Glyph], likeness: Likeness, label: &str, layout: &Layout) -> Match {

@@ -1,7 +1,7 @@
 //! What a transcript misses most: an interface's regions, and which lines of a log are red.
 
 use super::{Colour, Kind, Layout, Shape, Text};
-use crate::{ocr::Transcript, statistics::median, text::one_line};
+use crate::{ocr::Transcript, picture::Rect, statistics::median, text::one_line};
 
 const MAX_CHARS: usize = 600;
 
@@ -33,23 +33,35 @@ fn is_interface(layout: &Layout) -> bool {
         .filter(|it| (it.fill != page.color || it.radius > 0) && !it.area.is_near(layout.area, 8))
         .filter(|it| layout.texts.iter().any(|text| it.area.holds(text.area)))
         .collect();
-    let is_control = |it: &&&Shape| it.radius > 0 && it.area.size() * 20 < layout.area.size();
-    let is_sidebar = |it: &&&Shape| {
-        it.area.height * 3 > layout.area.height * 2 && it.area.width * 2 < layout.area.width
-    };
-    let is_row = |it: &&&Shape| {
-        distinct
-            .iter()
-            .filter(|other| {
-                other.fill == it.fill && other.area.height.abs_diff(it.area.height) <= 2
-            })
-            .count()
-            > 2
-    };
-    let controls =
-        distinct.iter().filter(is_control).count() + distinct.iter().filter(is_sidebar).count();
-    let others = distinct.iter().filter(|it| !is_row(it)).count();
-    !is_fixed_width(&layout.texts) && ((controls >= 1 && distinct.len() >= 2) || others >= 4)
+    let controls = distinct
+        .iter()
+        .filter(|it| is_control(it, layout.area))
+        .count();
+    let sidebars = distinct
+        .iter()
+        .filter(|it| is_sidebar(it, layout.area))
+        .count();
+    let others = distinct
+        .iter()
+        .filter(|it| !is_table_row(it, &distinct))
+        .count();
+    let has_controls = controls + sidebars >= 1 && distinct.len() >= 2;
+    !is_fixed_width(&layout.texts) && (has_controls || others >= 4)
+}
+
+fn is_control(shape: &Shape, page: Rect) -> bool {
+    shape.radius > 0 && shape.area.size() * 20 < page.size()
+}
+
+fn is_sidebar(shape: &Shape, page: Rect) -> bool {
+    shape.area.height * 3 > page.height * 2 && shape.area.width * 2 < page.width
+}
+
+fn is_table_row(shape: &Shape, all: &[&Shape]) -> bool {
+    let alike = all.iter().filter(|other| {
+        other.fill == shape.fill && other.area.height.abs_diff(shape.area.height) <= 2
+    });
+    alike.count() > 2
 }
 
 /// Then every word is as wide as its letters are many.
@@ -57,9 +69,9 @@ fn is_fixed_width(texts: &[Text]) -> bool {
     let words = texts
         .iter()
         .flat_map(|text| &text.words)
-        .filter(|(word, _)| word.len() >= 4 && word.is_ascii());
+        .filter(|word| word.text.len() >= 4 && word.text.is_ascii());
     let pitches: Vec<f32> = words
-        .map(|(word, area)| area.width as f32 / (word.len() as f32 - 0.2))
+        .map(|word| word.area.width as f32 / (word.text.len() as f32 - 0.2))
         .collect();
     let Some(usual) = median(pitches.iter().copied()) else {
         return false;
@@ -156,13 +168,13 @@ fn prevailing(
     name: fn(&Text) -> Option<&'static str>,
     share: f32,
 ) -> Option<&'static str> {
-    let length = |texts: &mut dyn Iterator<Item = &Text>| {
-        texts.map(|it| it.text.len()).sum::<usize>() as f32
-    };
-    let total = length(&mut texts.iter());
-    let mut names = ["red", "green", "yellow"].into_iter();
-    names.find(|&wanted| {
-        total > 0.0
-            && length(&mut texts.iter().filter(|it| name(it) == Some(wanted))) >= total * share
+    let total = length_of(texts.iter());
+    ["red", "green", "yellow"].into_iter().find(|&wanted| {
+        let named = texts.iter().filter(|it| name(it) == Some(wanted));
+        total > 0.0 && length_of(named) >= total * share
     })
+}
+
+fn length_of<'a>(texts: impl Iterator<Item = &'a Text>) -> f32 {
+    texts.map(|it| it.text.len()).sum::<usize>() as f32
 }

@@ -4,6 +4,7 @@
 //! the [`Layout`] that they make.
 
 mod colour;
+mod common_ends;
 pub mod compare;
 pub mod drawing;
 pub mod find;
@@ -60,7 +61,13 @@ pub struct Text {
     #[serde(skip)]
     line: usize,
     #[serde(skip)]
-    words: Vec<(String, Rect)>,
+    words: Vec<Word>,
+}
+
+#[derive(Clone, Debug)]
+struct Word {
+    text: String,
+    area: Rect,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -148,16 +155,21 @@ impl Layout {
 
     pub fn of(canvas: &Canvas, transcript: &Transcript) -> Self {
         let mut texts = texts::measure(canvas, transcript);
-        let (mut shapes, mut icons) = shapes::find(canvas, &texts);
+        let shapes::Found {
+            mut shapes,
+            mut icons,
+        } = shapes::find(canvas, &texts);
         texts.retain(|text| !shapes.iter().any(|shape| text.is_corner_of(shape)));
         let areas = texts.iter_mut().flat_map(|text| {
-            let of_words = text.words.iter_mut().map(|(_, area)| area);
+            let of_words = text.words.iter_mut().map(|word| &mut word.area);
             of_words.chain([&mut text.area])
         });
         let areas = areas
             .chain(shapes.iter_mut().map(|shape| &mut shape.area))
             .chain(icons.iter_mut().map(|icon| &mut icon.area));
-        areas.for_each(|area| *area = area.in_whole_of(Some(canvas.area)));
+        for area in areas {
+            *area = area.in_whole_of(Some(canvas.area));
+        }
         Self {
             area: canvas.area,
             palette: palette(&canvas.pixels),

@@ -99,9 +99,9 @@ fn nested(layout: &Layout) -> Vec<Entry> {
         entries.push(entry);
     }
     let areas: Vec<Rect> = entries.iter().map(|entry| entry.area).collect();
-    entries
-        .iter_mut()
-        .for_each(|entry| sort_for_reading(&mut entry.children, &areas));
+    for entry in &mut entries {
+        sort_for_reading(&mut entry.children, &areas);
+    }
     entries
 }
 
@@ -146,7 +146,8 @@ fn what_is_left_out(areas: Vec<Rect>) -> Option<String> {
     let around = areas.iter().copied().reduce(Rect::union)?;
     let items = count(areas.len(), "item");
     Some(format!(
-        "Left out for length: {items}. To see them, measure again with the crop {around}, or a part of it."
+        "Left out for length: {items}. To see them, measure again with the crop {around}, or a \
+         part of it."
     ))
 }
 

@@ -29,9 +29,10 @@ fn layout_of(phrases: &[&str]) -> Layout {
                 12,
             ])
         };
-        let words = phrase
-            .split(' ')
-            .map(|it| (it.into(), area_at(phrase.find(it).unwrap(), it)));
+        let words = phrase.split(' ').map(|it| Word {
+            text: it.into(),
+            area: area_at(phrase.find(it).unwrap(), it),
+        });
         layout.texts.push(Text {
             text: (*phrase).into(),
             area: area_at(0, phrase),

@@ -36,6 +36,12 @@ struct Word<'a> {
     font_size: f32,
 }
 
+struct Ink {
+    colour: Colour,
+    /// Some pixels are all ink, so its colour is certain.
+    is_solid: bool,
+}
+
 pub(super) fn measure(canvas: &Canvas, transcript: &Transcript) -> Vec<Text> {
     let mut phrases: Vec<(usize, Vec<Word>)> = Vec::new();
     for (line, read) in transcript.lines.iter().enumerate() {
@@ -89,7 +95,10 @@ fn phrase(line: usize, words: &[Word], inks: &[(Colour, u32)]) -> Text {
         line,
         words: words
             .iter()
-            .map(|word| (word.text.to_owned(), word.area))
+            .map(|word| super::Word {
+                text: word.text.to_owned(),
+                area: word.area,
+            })
             .collect(),
     }
 }
@@ -117,15 +126,19 @@ fn is_thinned(seen: Colour, ink: Colour, background: Colour) -> bool {
 impl<'a> Word<'a> {
     fn measure(text: &'a str, rough: Rect, canvas: &Canvas) -> Option<Self> {
         let pixels = &canvas.pixels;
-        let rough = Some(rough).filter(|it| !it.is_empty())?;
+        if rough.is_empty() {
+            return None;
+        }
         let inside = inside_frame(pixels, rough);
         // OCR takes the frame's sides for brackets.
         let text = inside.map_or(text, |_| text.trim_matches(['[', ']', '(', ')', '|']));
-        let text = Some(text).filter(|it| !it.is_empty())?;
+        if text.is_empty() {
+            return None;
+        }
         let rough = inside.unwrap_or(rough);
         let background = background_of(pixels, rough);
 
-        let (colour, is_solid) = ink_of(canvas, rough, background);
+        let Ink { colour, is_solid } = ink_of(canvas, rough, background);
         let contrast = f32::from(colour.distance(background).max(1));
         let coverage = |x, y| f32::from(Colour::at(pixels, x, y).distance(background)) / contrast;
         let rows: Vec<f32> = (rough.y..rough.bottom())
@@ -204,18 +217,15 @@ fn ink_on(fill: Colour, pixels: &RgbImage, rough: Rect) -> Option<Rect> {
 /// Bold letters can fill half of their box, so the ring around it has a vote too.
 fn background_of(pixels: &RgbImage, area: Rect) -> Colour {
     let around = area.padded(1, 1).within(pixels.dimensions());
-
     let votes = around.points().map(|(x, y)| {
-        (
-            Colour::at(pixels, x, y),
-            if area.contains((x, y)) { 1 } else { 3 },
-        )
+        let weight = if area.contains((x, y)) { 1 } else { 3 };
+        (Colour::at(pixels, x, y), weight)
     });
     Colour::commonest(votes).unwrap_or_default().0
 }
 
 /// Each channel is taken alone, since subpixel rendering inks them one by one.
-fn ink_of(canvas: &Canvas, area: Rect, background: Colour) -> (Colour, bool) {
+fn ink_of(canvas: &Canvas, area: Rect, background: Colour) -> Ink {
     let all = area.points().map(|(x, y)| Colour::at(&canvas.pixels, x, y));
     let inked: Vec<Colour> = all
         .filter(|colour| colour.distance(background) > FAINTEST_INK)
@@ -229,12 +239,18 @@ fn ink_of(canvas: &Canvas, area: Rect, background: Colour) -> (Colour, bool) {
             .sum::<u64>()
     });
     if inked.is_empty() {
-        return (background, false);
+        return Ink {
+            colour: background,
+            is_solid: false,
+        };
     }
     // JPEG smears each channel differently, and overshoots beside an edge.
     if canvas.is_lossy {
         inked.sort_by_key(|colour| luma(colour.0).abs_diff(luma(background.0)));
-        return (inked[inked.len() * 11 / 12], false);
+        return Ink {
+            colour: inked[inked.len() * 11 / 12],
+            is_solid: false,
+        };
     }
     let ink = Colour([0, 1, 2].map(|channel| {
         let levels = inked.iter().map(|colour| colour.0[channel]);
@@ -244,7 +260,10 @@ fn ink_of(canvas: &Canvas, area: Rect, background: Colour) -> (Colour, bool) {
             .unwrap_or(behind)
     }));
     let full = inked.iter().filter(|colour| **colour == ink).count();
-    (ink, full >= 4 && full * 25 >= inked.len())
+    Ink {
+        colour: ink,
+        is_solid: full >= 4 && full * 25 >= inked.len(),
+    }
 }
 
 /// The height of a word's ink, in font sizes.

@@ -12,7 +12,7 @@ use reqwest::{StatusCode, header::RANGE};
 use tokio::time::{sleep, timeout};
 use url::Url;
 
-use super::weights::{BOTH, Weights};
+use super::weights::{BOTH, DETECTOR, RECOGNIZER, Weights, how_to_supply};
 use crate::{
     config::OcrSettings,
     error::{Code, Failure, Result, run_blocking},
@@ -25,7 +25,7 @@ use crate::{
 const STALL: Duration = Duration::from_secs(8);
 const TRIES_WITHOUT_PROGRESS: u32 = 2;
 /// For this long, the pictures that follow a failure get it too, without a wait of their own.
-const FAILURE_STANDS: Duration = Duration::from_secs(30);
+const RETRY_AFTER: Duration = Duration::from_secs(30);
 
 /// Where the weights are, and how to fetch any that are missing.
 pub struct Source<'a> {
@@ -34,6 +34,12 @@ pub struct Source<'a> {
     pub progress: &'a Reporter,
     /// For the whole download. What has arrived by then is kept for the next try.
     pub deadline: Duration,
+}
+
+/// The content of the two files.
+pub(super) struct ModelFiles {
+    pub detector: Vec<u8>,
+    pub recognizer: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -48,8 +54,7 @@ struct Failed {
 }
 
 impl Downloads {
-    /// The content of the detector and the recogniser.
-    pub async fn verified_files(&self, source: &Source<'_>) -> Result<[Vec<u8>; 2]> {
+    pub async fn verified_files(&self, source: &Source<'_>) -> Result<ModelFiles> {
         let folder = &source.settings.folder;
         let unusable = match read_both(folder).await {
             Ok(files) => return Ok(files),
@@ -61,18 +66,12 @@ impl Downloads {
         };
         if let Some(failed) = &*self.last_failure.lock()
             && failed.mirror == *mirror
-            && failed.at.elapsed() < FAILURE_STANDS
+            && failed.at.elapsed() < RETRY_AFTER
         {
             return Err(failed.failure.clone());
         }
         let outcome = timeout(source.deadline, fetch_missing(mirror, source)).await;
-        let too_slow = || {
-            not_downloaded(format!(
-                "It took over {} ms; the next try goes on from there",
-                source.deadline.as_millis()
-            ))
-        };
-        if let Err(failure) = outcome.unwrap_or_else(|_| Err(too_slow())) {
+        if let Err(failure) = outcome.unwrap_or_else(|_| Err(too_slow(source.deadline))) {
             *self.last_failure.lock() = Some(Failed {
                 mirror: mirror.clone(),
                 at: Instant::now(),
@@ -84,12 +83,18 @@ impl Downloads {
     }
 }
 
-async fn read_both(folder: &Path) -> Result<[Vec<u8>; 2]> {
-    let [detector, recognizer] = BOTH.map(|weights| {
-        let folder = folder.to_owned();
-        run_blocking(move || weights.read(&folder))
-    });
-    Ok(tokio::try_join!(detector, recognizer)?.into())
+async fn read_both(folder: &Path) -> Result<ModelFiles> {
+    let (detector, recognizer) =
+        tokio::try_join!(read(&DETECTOR, folder), read(&RECOGNIZER, folder))?;
+    Ok(ModelFiles {
+        detector,
+        recognizer,
+    })
+}
+
+async fn read(weights: &'static Weights, folder: &Path) -> Result<Vec<u8>> {
+    let folder = folder.to_owned();
+    run_blocking(move || weights.read(&folder)).await
 }
 
 async fn fetch_missing(mirror: &str, source: &Source<'_>) -> Result<()> {
@@ -150,7 +155,7 @@ impl Download<'_> {
             self.fill(&mut file).await?;
             if self
                 .weights
-                .is_content(&fs::read(&partial).unwrap_or_default())
+                .matches(&fs::read(&partial).unwrap_or_default())
             {
                 return fs::rename(&partial, &path).map_err(|error| Failure::storage(&path, error));
             }
@@ -180,10 +185,10 @@ impl Download<'_> {
             };
             most = most.max(length_of(file));
             match interruption {
-                Interruption::Passing(_) if fruitless < TRIES_WITHOUT_PROGRESS => {
+                Interruption::Transient(_) if fruitless < TRIES_WITHOUT_PROGRESS => {
                     sleep(Duration::from_millis(200)).await
                 }
-                Interruption::Passing(failure) | Interruption::Lasting(failure) => {
+                Interruption::Transient(failure) | Interruption::Permanent(failure) => {
                     return Err(failure);
                 }
             }
@@ -197,7 +202,7 @@ impl Download<'_> {
             .source
             .network
             .client_for(&self.url)
-            .map_err(Interruption::Lasting)?;
+            .map_err(Interruption::Permanent)?;
         let mut request = client.read_timeout(STALL).build()?.get(self.url.clone());
         if let have @ 1.. = length_of(file) {
             request = request.header(RANGE, format!("bytes={have}-"));
@@ -223,8 +228,8 @@ impl Download<'_> {
 }
 
 enum Interruption {
-    Passing(Failure),
-    Lasting(Failure),
+    Transient(Failure),
+    Permanent(Failure),
 }
 
 impl From<reqwest::Error> for Interruption {
@@ -234,16 +239,16 @@ impl From<reqwest::Error> for Interruption {
             .is_some_and(|status| status.is_client_error());
         let failure = not_downloaded(TransportError::from(error));
         if is_refusal {
-            Self::Lasting(failure)
+            Self::Permanent(failure)
         } else {
-            Self::Passing(failure)
+            Self::Transient(failure)
         }
     }
 }
 
 impl From<std::io::Error> for Interruption {
     fn from(error: std::io::Error) -> Self {
-        Self::Lasting(Code::Storage.because(format!("The OCR model cannot be saved: {error}")))
+        Self::Permanent(Code::Storage.because(format!("The OCR model cannot be saved: {error}")))
     }
 }
 
@@ -251,8 +256,15 @@ fn length_of(file: &File) -> u64 {
     file.metadata().map_or(0, |metadata| metadata.len())
 }
 
+fn too_slow(deadline: Duration) -> Failure {
+    not_downloaded(format!(
+        "It took over {} ms; the next try goes on from there",
+        deadline.as_millis()
+    ))
+}
+
 fn not_downloaded(cause: impl std::fmt::Display) -> Failure {
-    super::weights::how_to_supply(
+    how_to_supply(
         Code::Network,
         format!("The OCR model could not be downloaded. {cause}"),
     )

@@ -1,7 +1,8 @@
 //! The embedded default: PP-OCRv6 small, run on this machine.
 //!
 //! `upright` turns the picture, `find` groups its edges into rows, `line` cleans each row's ink,
-//! `read` has the recogniser read it and checks that against the ink, and `layout` orders the words.
+//! `read` has the recogniser read it and checks that against the ink, and `layout` orders the
+//! words.
 
 mod cells;
 mod download;
@@ -15,7 +16,6 @@ mod placed;
 mod print;
 mod read;
 mod recognize;
-
 mod transcript;
 mod upright;
 mod weights;
@@ -47,11 +47,16 @@ pub const VERSION: u32 = 3;
 const MAX_JOBS: usize = 4;
 
 pub struct Ocr {
-    loaded: Mutex<Option<(PathBuf, Arc<Networks>)>>,
+    loaded: Mutex<Option<Loaded>>,
     downloads: Downloads,
     /// Outlives the networks, since it is small and the next screen may come minutes later.
     memory: Arc<Memory>,
     jobs: Arc<Semaphore>,
+}
+
+struct Loaded {
+    folder: PathBuf,
+    networks: Arc<Networks>,
 }
 
 impl Default for Ocr {
@@ -103,20 +108,25 @@ impl Ocr {
     async fn networks(&self, source: Source<'_>) -> Result<Arc<Networks>> {
         let mut loaded = self.loaded.lock().await;
         let folder = &source.settings.folder;
-        if let Some((_, networks)) = loaded.as_ref().filter(|(from, _)| from == folder) {
-            return Ok(networks.clone());
+        if let Some(loaded) = &*loaded
+            && loaded.folder == *folder
+        {
+            return Ok(loaded.networks.clone());
         }
-        let [detector, recognizer] = self.downloads.verified_files(&source).await?;
+        let files = self.downloads.verified_files(&source).await?;
         let memory = self.memory.clone();
         let networks = run_blocking(move || {
-            let recognizer = Recognizer::new(network::load(recognizer)?, memory)?;
+            let recognizer = Recognizer::new(network::load(files.recognizer)?, memory)?;
             Ok(Arc::new(Networks {
-                detector: Detector::new(detector),
+                detector: Detector::new(files.detector),
                 recognizer,
             }))
         })
         .await?;
-        *loaded = Some((folder.clone(), networks.clone()));
+        *loaded = Some(Loaded {
+            folder: folder.clone(),
+            networks: networks.clone(),
+        });
         Ok(networks)
     }
 }

@@ -5,7 +5,7 @@ use image::{Rgb, RgbImage, metadata::Orientation};
 use super::{
     layout,
     placed::Placed,
-    transcript::{Line, Transcript},
+    transcript::{self, Line, Transcript},
 };
 use crate::{
     document::{Block, Print, Word, upright_size},
@@ -98,32 +98,37 @@ fn placed(word: &Word, size: (u32, u32)) -> Placed {
 
 /// Hebrew and Arabic words follow each other from the right.
 fn put_in_reading_order(line: &mut Line) {
-    let has = |word: &super::transcript::Word, test: fn(char) -> bool| {
-        word.text.as_deref().is_some_and(|text| text.contains(test))
-    };
-    let leftwards = line
-        .words
-        .iter()
-        .filter(|it| has(it, is_right_to_left))
-        .count();
-    let is_latin = |word: &_| has(word, |c| c.is_ascii_alphabetic());
+    let words = &mut line.words;
+    let leftwards = words.iter().filter(|it| has_right_to_left(it)).count();
     if leftwards == 0 {
         return;
     }
-    if leftwards > line.words.iter().filter(|it| is_latin(it)).count() {
-        line.words.reverse();
-        line.words
-            .chunk_by_mut(|a, b| is_latin(a) && is_latin(b))
-            .for_each(<[_]>::reverse);
+    let latin = words.iter().filter(|it| has_latin(it)).count();
+    if leftwards > latin {
+        words.reverse();
+        reverse_runs(words, has_latin);
     } else {
-        let runs = line
-            .words
-            .chunk_by_mut(|a, b| has(a, is_right_to_left) && has(b, is_right_to_left));
-        runs.for_each(<[_]>::reverse);
+        reverse_runs(words, has_right_to_left);
     }
-    for (index, word) in line.words.iter_mut().enumerate() {
+    for (index, word) in words.iter_mut().enumerate() {
         word.spaces_before = usize::from(index > 0);
     }
+}
+
+fn reverse_runs(words: &mut [transcript::Word], is_in_run: fn(&transcript::Word) -> bool) {
+    for run in words.chunk_by_mut(|a, b| is_in_run(a) && is_in_run(b)) {
+        run.reverse();
+    }
+}
+
+fn has_right_to_left(word: &transcript::Word) -> bool {
+    let text = word.text.as_deref().unwrap_or_default();
+    text.contains(is_right_to_left)
+}
+
+fn has_latin(word: &transcript::Word) -> bool {
+    let text = word.text.as_deref().unwrap_or_default();
+    text.contains(|c: char| c.is_ascii_alphabetic())
 }
 
 #[cfg(test)]

@@ -18,6 +18,7 @@ pub(super) const MAX_INPUT_WIDTH_PX: u32 = 4000;
 const STEP_PX: u32 = 8;
 const BLANK: usize = 0;
 const LEAST_RIVAL_CHANCE: f32 = 0.0005;
+const MAX_CANDIDATES: usize = 6;
 const REMEMBERED_LINES: NonZeroUsize = NonZeroUsize::new(4000).unwrap();
 
 #[derive(Clone, Debug)]
@@ -159,7 +160,7 @@ fn likeliest(chances: &[f32]) -> Vec<(usize, f32)> {
     const CHUNK: usize = 32;
     let mut ranked = Vec::new();
     for (start, chunk) in (0..).step_by(CHUNK).zip(chances.chunks(CHUNK)) {
-        // Nearly every chunk has none, and this test runs on vectors.
+        // Nearly every chunk has none, and a test with no early exit can use SIMD.
         if chunk
             .iter()
             .fold(false, |any, chance| any | (*chance >= LEAST_RIVAL_CHANCE))
@@ -172,6 +173,6 @@ fn likeliest(chances: &[f32]) -> Vec<(usize, f32)> {
         }
     }
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    ranked.truncate(6);
+    ranked.truncate(MAX_CANDIDATES);
     ranked
 }

@@ -19,13 +19,13 @@ pub(super) struct Weights {
     sha256: &'static str,
 }
 
-const DETECTOR: Weights = Weights {
+pub(super) const DETECTOR: Weights = Weights {
     subfolder: "det",
     name: "PP-OCRv6_det_small.onnx",
     bytes: 9_929_594,
     sha256: "090f04abcd9d9a7498bc4ebf677e4cb9bdce1fe4197ddb7e529f1ef44e1ff94f",
 };
-const RECOGNIZER: Weights = Weights {
+pub(super) const RECOGNIZER: Weights = Weights {
     subfolder: "rec",
     name: "PP-OCRv6_rec_small.onnx",
     bytes: 21_234_383,
@@ -47,7 +47,7 @@ impl Weights {
         format!("{}/{}", self.subfolder, self.name)
     }
 
-    pub fn is_content(&self, content: &[u8]) -> bool {
+    pub fn matches(&self, content: &[u8]) -> bool {
         sha256_hex(content) == self.sha256
     }
 
@@ -60,7 +60,7 @@ impl Weights {
             ));
         };
         match fs::read(&path) {
-            Ok(content) if self.is_content(&content) => Ok(content),
+            Ok(content) if self.matches(&content) => Ok(content),
             _ => Err(Code::Config.with_fix(
                 format!(
                     "{} cannot be read, or does not have the expected SHA-256",

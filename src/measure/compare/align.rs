@@ -5,6 +5,8 @@ use std::{collections::HashMap, ops::Range};
 use image::RgbImage;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::measure::common_ends::CommonEnds;
+
 /// Fewer rows in step than this may be chance.
 const MIN_ANCHORS: usize = 5;
 
@@ -68,25 +70,21 @@ fn bands_of(old: &[u64], new: &[u64]) -> Vec<Band> {
 
 /// Without the rows at either end that are equal.
 fn gap(old: &[u64], new: &[u64], from: (usize, usize), to: (usize, usize)) -> Band {
-    let (old, new) = (&old[from.0..to.0], &new[from.1..to.1]);
-    let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-    let tail = old[head..]
-        .iter()
-        .rev()
-        .zip(new[head..].iter().rev())
-        .take_while(|(a, b)| a == b)
-        .count();
-    let left = [&old[head..old.len() - tail], &new[head..new.len() - tail]].concat();
+    let old = &old[from.0..to.0];
+    let new = &new[from.1..to.1];
+    let ends = CommonEnds::of(old, new);
+    let differing = [ends.trim(old), ends.trim(new)].concat();
     Band {
-        before: (from.0 + head) as u32..(to.0 - tail) as u32,
-        after: (from.1 + head) as u32..(to.1 - tail) as u32,
-        is_blank: left.iter().all(|row| *row == left[0]),
+        before: (from.0 + ends.head) as u32..(to.0 - ends.tail) as u32,
+        after: (from.1 + ends.head) as u32..(to.1 - ends.tail) as u32,
+        is_blank: differing.iter().all(|row| *row == differing[0]),
     }
 }
 
 /// The most pairs of rows that are unique in their pictures, equal, and in the same order.
 fn anchors(old: &[u64], new: &[u64]) -> Vec<(usize, usize)> {
-    let (in_old, in_new) = (unique_rows(old), unique_rows(new));
+    let in_old = unique_rows(old);
+    let in_new = unique_rows(new);
     let pairs = old
         .iter()
         .filter_map(|row| Some(((*in_old.get(row)?)?, (*in_new.get(row)?)?)));
@@ -147,7 +145,8 @@ mod tests {
                     .map(|row| if row < 12 { random.u64(1..) } else { 0 })
                     .collect::<Vec<_>>()
             };
-            let (lines, inserted) = ([(); 8].map(|()| line()), line());
+            let lines = [(); 8].map(|()| line());
+            let inserted = line();
             let place = random.usize(..=8);
             let new = [lines[..place].concat(), inserted, lines[place..].concat()].concat();
             let gaps: Vec<Band> = bands_of(&lines.concat(), &new)

@@ -50,6 +50,11 @@ impl Region {
         self.before.height != self.after.height
     }
 
+    /// In rows; negative if it shrank.
+    fn growth(&self) -> i64 {
+        i64::from(self.after.height) - i64::from(self.before.height)
+    }
+
     fn shown(&self) -> Rect {
         if self.after.is_empty() {
             self.before
@@ -62,7 +67,8 @@ impl Region {
 impl Difference {
     pub fn between(before: Canvas, after: Canvas) -> Self {
         let is_lossy = before.is_lossy || after.is_lossy;
-        let (old, new) = (&before.pixels, &after.pixels);
+        let old = &before.pixels;
+        let new = &after.pixels;
         let columns = if is_lossy {
             0..old.width()
         } else {
@@ -113,18 +119,9 @@ impl Difference {
 
     /// The part of each picture that has to be read in order to say what changed.
     pub fn worth_reading(&self) -> Option<[Rect; 2]> {
-        let span = |canvas: &Canvas, side: fn(&Region) -> Rect| {
-            let around = self.regions.iter().map(side).reduce(Rect::union)?;
-            Some(
-                around
-                    .padded(canvas.area.width, READING_MARGIN_PX)
-                    .intersection(canvas.area),
-            )
-        };
-        Some([
-            span(&self.before, |it| it.before)?,
-            span(&self.after, |it| it.after)?,
-        ])
+        let before = span_to_read(&self.before, self.regions.iter().map(|it| it.before))?;
+        let after = span_to_read(&self.after, self.regions.iter().map(|it| it.after))?;
+        Some([before, after])
     }
 
     fn is_lossy(&self) -> bool {
@@ -142,33 +139,17 @@ impl Difference {
 
     pub fn describe(&self, before: &Layout, after: &Layout) -> Changes {
         let regions = changes::without_consequences(self);
-        let mut listed: Vec<String> = regions
-            .iter()
-            .take(MAX_LISTED)
-            .map(|it| it.shown().to_string())
-            .collect();
-        if let Some(rest) = regions
-            .iter()
-            .skip(MAX_LISTED)
-            .map(Region::shown)
-            .reduce(Rect::union)
-        {
-            listed.push(format!("the others within {rest}"));
-        }
-        let how_many = count(regions.len(), "region");
-        let mut lines = vec![format!(
-            "Compared locally: the pixels differ in {how_many} (x,y,width,height): {}.",
-            listed.join("; ")
-        )];
+        let summary = summary_of(&regions);
 
         // Pairing up the things of two unrelated screens would only mislead.
         if !self.is_same_screen && before.texts.len() + after.texts.len() > MAX_LISTED {
             return Changes {
-                text: lines.remove(0),
+                text: summary,
                 is_complete: false,
             };
         }
         let changes = changes::list(self, regions, before, after);
+        let mut lines = vec![summary];
         let shown = changes.iter().take(MAX_LISTED);
         lines.extend(shown.map(|change| format!("- {}", one_line(change, MAX_CHANGE_CHARS))));
         if let Some(more @ 1..) = changes.len().checked_sub(MAX_LISTED) {
@@ -182,4 +163,25 @@ impl Difference {
             is_complete: self.is_same_screen && changes.len() <= MAX_LISTED && !is_cut,
         }
     }
+}
+
+/// Whole lines, around all of `areas`.
+fn span_to_read(canvas: &Canvas, areas: impl Iterator<Item = Rect>) -> Option<Rect> {
+    let around = areas.reduce(Rect::union)?;
+    let lines = around.padded(canvas.area.width, READING_MARGIN_PX);
+    Some(lines.intersection(canvas.area))
+}
+
+fn summary_of(regions: &[Region]) -> String {
+    let mut areas = regions.iter().map(Region::shown);
+    let first = areas.by_ref().take(MAX_LISTED);
+    let mut listed: Vec<String> = first.map(|area| area.to_string()).collect();
+    if let Some(rest) = areas.reduce(Rect::union) {
+        listed.push(format!("the others within {rest}"));
+    }
+    let how_many = count(regions.len(), "region");
+    format!(
+        "Compared locally: the pixels differ in {how_many} (x,y,width,height): {}.",
+        listed.join("; ")
+    )
 }

@@ -79,7 +79,8 @@ pub(super) fn differing_areas(
     let across = old.width().div_ceil(CELL_PX) as usize;
     let mut cells = vec![Cell::default(); across * band.after.len().div_ceil(CELL_PX as usize)];
     for (y, (from, to)) in (0..).zip(band.before.clone().zip(band.after.clone())) {
-        let (old_row, new_row) = (row(old, from), row(new, to));
+        let old_row = row(old, from);
+        let new_row = row(new, to);
         if old_row == new_row {
             continue;
         }
@@ -95,18 +96,11 @@ pub(super) fn differing_areas(
         .map(|cell| cell.changed(is_lossy))
         .collect();
     let mut areas = Vec::new();
-    for_each_group(
-        changed.iter().map(Option::is_some).collect(),
-        across,
-        |_, group| {
-            areas.extend(
-                group
-                    .iter()
-                    .filter_map(|&index| changed[index])
-                    .reduce(Rect::union),
-            );
-        },
-    );
+    let mask = changed.iter().map(Option::is_some).collect();
+    for_each_group(mask, across, |_, group| {
+        let parts = group.iter().filter_map(|&index| changed[index]);
+        areas.extend(parts.reduce(Rect::union));
+    });
     areas
 }
 

@@ -18,7 +18,11 @@ pub(super) enum Thing<'a> {
 }
 
 /// One from before, and what it has become.
-pub(super) type Pair<'a> = (Thing<'a>, Thing<'a>);
+#[derive(Clone, Copy)]
+pub(super) struct Pair<'a> {
+    pub old: Thing<'a>,
+    pub new: Thing<'a>,
+}
 
 pub(super) fn things_in(layout: &Layout, regions: Vec<Rect>) -> Vec<Thing<'_>> {
     let shapes = layout
@@ -35,28 +39,27 @@ pub(super) fn things_in(layout: &Layout, regions: Vec<Rect>) -> Vec<Thing<'_>> {
 }
 
 pub(super) fn looks_the_same(pair: Pair, is_lossy: bool) -> bool {
-    let (from, to) = (pair.0.area(), pair.1.area());
-    let is_same_size = from
-        .width
-        .abs_diff(to.width)
-        .max(from.height.abs_diff(to.height))
-        <= if is_lossy { 5 } else { 1 };
-    is_same_size
-        && match pair {
-            (Thing::Text(old), Thing::Text(new)) => {
-                has_same_letters(old, new) && old.color.distance(new.color) <= 12
-            }
-            // Compression blurs borders and corners, and shifts colours a little.
-            (Thing::Shape(old, _), Thing::Shape(new, _)) if is_lossy => {
-                old.fill.distance(new.fill) <= 4
-            }
-            (Thing::Shape(old, _), Thing::Shape(new, _)) => {
-                let look = |it: &Shape| (it.kind, it.fill, it.border, it.border_width);
-                look(old) == look(new) && old.radius.abs_diff(new.radius) <= 1
-            }
-            (Thing::Icon(old), Thing::Icon(new)) => old.color.distance(new.color) <= 24,
-            _ => false,
+    let from = pair.old.area();
+    let to = pair.new.area();
+    let slack = if is_lossy { 5 } else { 1 };
+    if from.width.abs_diff(to.width) > slack || from.height.abs_diff(to.height) > slack {
+        return false;
+    }
+    match (pair.old, pair.new) {
+        (Thing::Text(old), Thing::Text(new)) => {
+            has_same_letters(old, new) && old.color.distance(new.color) <= 12
         }
+        // Compression blurs borders and corners, and shifts colours a little.
+        (Thing::Shape(old, _), Thing::Shape(new, _)) if is_lossy => {
+            old.fill.distance(new.fill) <= 4
+        }
+        (Thing::Shape(old, _), Thing::Shape(new, _)) => {
+            let look = |it: &Shape| (it.kind, it.fill, it.border, it.border_width);
+            look(old) == look(new) && old.radius.abs_diff(new.radius) <= 1
+        }
+        (Thing::Icon(old), Thing::Icon(new)) => old.color.distance(new.color) <= 24,
+        _ => false,
+    }
 }
 
 /// OCR adds and drops spaces.

@@ -81,7 +81,8 @@ impl Surroundings<'_> {
                 (None, Some(_)) => return None,
             };
         }
-        // A wide band is a border only if it is the same all round; else it is a gap or a neighbour.
+        // A wide band is a border only if it is the same all round; else it is a gap or a
+        // neighbour.
         let is_plausible = lines().count() >= 3 && (narrowest <= 4 || agreeing == 4);
         let [left, top, right, bottom] = reaches;
         let area = self.area;

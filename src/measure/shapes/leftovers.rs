@@ -21,6 +21,12 @@ pub(super) struct Leftovers<'a> {
     mask: Vec<bool>,
 }
 
+/// How many unexplained pixels each cell of a grid has, row by row.
+struct CellCounts {
+    columns: usize,
+    counts: Vec<u32>,
+}
+
 impl<'a> Leftovers<'a> {
     pub fn new(pixels: &'a RgbImage) -> Self {
         Self {
@@ -35,16 +41,17 @@ impl<'a> Leftovers<'a> {
     }
 
     pub fn explain_region(&mut self, region: &Region) {
-        region
-            .runs
-            .iter()
-            .for_each(|run| self.row(run.y, run.start, run.end).fill(false));
+        for run in &region.runs {
+            self.row(run.y, run.start, run.end).fill(false);
+        }
     }
 
     pub fn explain(&mut self, area: Rect) {
         let area = area.within(self.pixels.dimensions());
         if !area.is_empty() {
-            (area.y..area.bottom()).for_each(|y| self.row(y, area.x, area.right()).fill(false));
+            for y in area.y..area.bottom() {
+                self.row(y, area.x, area.right()).fill(false);
+            }
         }
     }
 
@@ -79,16 +86,14 @@ impl<'a> Leftovers<'a> {
 
     /// Solid patches: lines and letters leave gaps, and so do not count.
     pub fn pictures(&mut self) -> Vec<Shape> {
-        let (columns, counts) = self.counts_by_cell(CELL_PX);
+        let CellCounts { columns, counts } = self.counts_by_cell(CELL_PX);
         let solid = counts
             .iter()
             .map(|&count| count >= CELL_PX * CELL_PX * 7 / 8)
             .collect();
         let mut patches = Vec::new();
         for_each_group(solid, columns, |bounds, cells| {
-            let area = Rect::from(
-                [bounds.x, bounds.y, bounds.width, bounds.height].map(|it| it * CELL_PX),
-            );
+            let area = in_pixels(bounds, CELL_PX);
             if cells.len() as u64 * 3 >= bounds.size()
                 && area.width.min(area.height) + 2 * CELL_PX > MIN_PICTURE_PX
             {
@@ -149,20 +154,15 @@ impl<'a> Leftovers<'a> {
     }
 
     pub fn icons(&mut self) -> Vec<Icon> {
-        let (columns, counts) = self.counts_by_cell(ICON_CELL_PX);
+        let CellCounts { columns, counts } = self.counts_by_cell(ICON_CELL_PX);
         let mut areas = Vec::new();
-        for_each_group(
-            counts.iter().map(|&count| count > 0).collect(),
-            columns,
-            |bounds, _| {
-                let area = Rect::from(
-                    [bounds.x, bounds.y, bounds.width, bounds.height].map(|it| it * ICON_CELL_PX),
-                );
-                if ICON_PX.contains(&area.width) && ICON_PX.contains(&area.height) {
-                    areas.push(area.within(self.pixels.dimensions()));
-                }
-            },
-        );
+        let inked = counts.iter().map(|&count| count > 0).collect();
+        for_each_group(inked, columns, |bounds, _| {
+            let area = in_pixels(bounds, ICON_CELL_PX);
+            if ICON_PX.contains(&area.width) && ICON_PX.contains(&area.height) {
+                areas.push(area.within(self.pixels.dimensions()));
+            }
+        });
         areas
             .into_iter()
             .filter_map(|area| self.icon_in(area))
@@ -192,7 +192,7 @@ impl<'a> Leftovers<'a> {
             .then_some(Icon { area, color })
     }
 
-    fn counts_by_cell(&self, cell: u32) -> (usize, Vec<u32>) {
+    fn counts_by_cell(&self, cell: u32) -> CellCounts {
         let (width, height) = self.pixels.dimensions();
         let columns = width.div_ceil(cell) as usize;
         let mut counts = vec![0; columns * height.div_ceil(cell) as usize];
@@ -209,6 +209,10 @@ impl<'a> Leftovers<'a> {
                 }
             }
         }
-        (columns, counts)
+        CellCounts { columns, counts }
     }
+}
+
+fn in_pixels(cells: Rect, cell_px: u32) -> Rect {
+    cells.rescaled((1, 1), (cell_px, cell_px))
 }

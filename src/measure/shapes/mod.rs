@@ -1,7 +1,7 @@
 //! Finds the boxes, rules, pictures and icons of an interface.
 //!
-//! A box is a region of one colour with the outline of a rounded rectangle. A second, tolerant split
-//! takes in shadows and gradients, and what neither explains is a picture or an icon.
+//! A box is a region of one colour with the outline of a rounded rectangle. A second, tolerant
+//! split takes in shadows and gradients, and what neither explains is a picture or an icon.
 
 mod edges;
 mod fragments;
@@ -44,7 +44,13 @@ struct Backdrop {
     smooth: Option<usize>,
 }
 
-pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> (Vec<Shape>, Vec<Icon>) {
+pub(super) struct Found {
+    /// The larger first.
+    pub shapes: Vec<Shape>,
+    pub icons: Vec<Icon>,
+}
+
+pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> Found {
     let pixels = &canvas.pixels;
     let split = |step| largest_first(regions::split(pixels, step));
     let (flat, smooth) = if canvas.is_lossy {
@@ -77,13 +83,16 @@ pub(super) fn find(canvas: &Canvas, texts: &[Text]) -> (Vec<Shape>, Vec<Icon>) {
     shapes.extend(rules);
     shapes.sort_by_key(|shape| std::cmp::Reverse(shape.area.size()));
 
-    shapes
-        .iter()
-        .for_each(|shape| leftovers.explain_outline(shape));
-    texts
-        .iter()
-        .for_each(|text| leftovers.explain(text.area.padded(3, 3)));
-    (shapes, leftovers.icons())
+    for shape in &shapes {
+        leftovers.explain_outline(shape);
+    }
+    for text in texts {
+        leftovers.explain(text.area.padded(3, 3));
+    }
+    Found {
+        shapes,
+        icons: leftovers.icons(),
+    }
 }
 
 fn largest_first(mut regions: Vec<Region>) -> Vec<Region> {
@@ -128,7 +137,9 @@ impl Finder<'_> {
             }
             leftovers.explain_region(region);
             let around = self.smooth_around(region);
-            around.inspect(|&index| self.in_boxes[index] += region.pixels);
+            if let Some(index) = around {
+                self.in_boxes[index] += region.pixels;
+            }
             let fill = region.colour(&self.canvas.pixels);
             let is_plain = shape
                 .as_ref()
@@ -188,10 +199,13 @@ impl Finder<'_> {
         Some(with_border(shape, &around)).filter(|shape| !self.is_part_of_icon(shape.area))
     }
 
+    fn has_text(&self, area: Rect) -> bool {
+        self.texts.iter().any(|text| area.holds(text.area))
+    }
+
     /// A small box stands clear of other ink, or has text in it.
     fn is_part_of_icon(&self, area: Rect) -> bool {
-        let has_text = || self.texts.iter().any(|text| area.holds(text.area));
-        if area.width.max(area.height) >= silhouette::SMALL_PX || has_text() {
+        if area.width.max(area.height) >= silhouette::SMALL_PX || self.has_text(area) {
             return false;
         }
         let pixels = &self.canvas.pixels;
@@ -283,10 +297,8 @@ impl Finder<'_> {
         pictures.retain(|picture| !self.is_in_letter(picture.area));
         for picture in &pictures {
             leftovers.explain(picture.area);
-            shapes.retain(|shape| {
-                let has_text = || self.texts.iter().any(|text| shape.area.holds(text.area));
-                !picture.area.padded(2, 2).holds(shape.area) || has_text()
-            });
+            let around = picture.area.padded(2, 2);
+            shapes.retain(|shape| !around.holds(shape.area) || self.has_text(shape.area));
         }
         shapes.extend(pictures);
     }

@@ -130,7 +130,8 @@ fn overlapping(
     std::iter::from_fn(move || {
         while !upper.is_empty() && !lower.is_empty() {
             let pair = (upper.start, lower.start);
-            let (first, second) = (runs[pair.0], runs[pair.1]);
+            let first = runs[upper.start];
+            let second = runs[lower.start];
             if first.end <= second.end {
                 upper.start += 1;
             } else {

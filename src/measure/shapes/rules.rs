@@ -26,7 +26,8 @@ impl Finder<'_> {
             [Side::Left, Side::Right]
         };
         let around = self.surroundings(area, 0);
-        let (before, after) = (around.colour(sides[0], 1)?, around.colour(sides[1], 1)?);
+        let before = around.colour(sides[0], 1)?;
+        let after = around.colour(sides[1], 1)?;
         let stands_out = before.distance(colour).min(after.distance(colour)) >= LEAST_CONTRAST;
         // Beside a shadow's first step, it goes on fading.
         let is_alone = sides.into_iter().zip([before, after]).all(|(side, next)| {

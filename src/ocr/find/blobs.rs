@@ -58,18 +58,14 @@ impl Blobs {
                 cells,
                 least_px,
             };
-            // A large letter has long strokes too, but they are thick.
-            let is_rule =
-                |run: &Run| is_frame || run.is_thin || run.length as u32 > area.height * 2;
-            for run in rules
-                .along(1)
-                .chain(rules.along(mask.width))
-                .filter(is_rule)
-            {
-                ruled.extend((run.start..).step_by(run.step).take(run.length));
+            for run in rules.along(1).chain(rules.along(mask.width)) {
+                // A large letter has long strokes too, but they are thick.
+                if is_frame || run.is_thin || run.length as u32 > area.height * 2 {
+                    ruled.extend((run.start..).step_by(run.step).take(run.length));
+                }
             }
         }
-        ruled.into_iter().for_each(|cell| mask.cells[cell] = false);
+        mask.clear(ruled);
         for (area, cells) in &large {
             mask.part_lines(*area, cells, letter_px);
         }
@@ -102,7 +98,7 @@ impl Blobs {
 fn is_frame(area: Rect, all: &[Rect], letter_px: u32) -> bool {
     let below_top = &all[all.partition_point(|other| other.y <= area.y)..];
     let level = below_top.iter().take_while(|other| other.y < area.bottom());
-    let mut inside = level.filter(|it| it.height * 3 > letter_px * 2 && area.union(**it) == area);
+    let mut inside = level.filter(|it| it.height * 3 > letter_px * 2 && area.holds(**it));
     area.width * 12 < area.height || inside.nth(MAX_HOLES).is_some()
 }
 
@@ -139,10 +135,9 @@ impl Mask {
         }
         let row_of = |cell: usize| cell / self.width - area.y as usize;
         let mut counts = vec![0; area.height as usize];
-        cells
-            .iter()
-            .filter(|cell| self.cells[**cell])
-            .for_each(|cell| counts[row_of(*cell)] += 1);
+        for &cell in cells.iter().filter(|cell| self.cells[**cell]) {
+            counts[row_of(cell)] += 1;
+        }
         let reach = letter_px as usize;
         // Print is dense in most of its rows, and a large letter only along its bars.
         let density = |rows: &[u32]| percentile(rows.iter().copied(), 55).unwrap_or(0);
@@ -161,7 +156,13 @@ impl Mask {
             .copied()
             .filter(|cell| is_cut[row_of(*cell)])
             .collect();
-        cut.into_iter().for_each(|cell| self.cells[cell] = false);
+        self.clear(cut);
+    }
+
+    fn clear(&mut self, cells: Vec<usize>) {
+        for cell in cells {
+            self.cells[cell] = false;
+        }
     }
 
     fn is_set(&self, cell: usize) -> bool {

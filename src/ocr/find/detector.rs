@@ -48,10 +48,9 @@ impl Detector {
         let scaled = resize(&area.cut_from(pixels), size, FilterType::CatmullRom);
         let padded = [size.0, size.1].map(|side| side.next_multiple_of(STRIDE_PX) as usize);
         let fill = scaled[(size.0 - 1, size.1 - 1)].0;
-        let output: NdTensor<f32, 4> = job.infer(
-            self.0.as_ref().map_err(Clone::clone)?,
-            to_tensor(&scaled, padded.into(), fill),
-        )?;
+        let model = self.0.as_ref().map_err(Clone::clone)?;
+        let input = to_tensor(&scaled, padded.into(), fill);
+        let output: NdTensor<f32, 4> = job.infer(model, input)?;
         let chances = output
             .slice((0, 0, ..size.1 as usize, ..size.0 as usize))
             .to_vec();

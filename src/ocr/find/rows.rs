@@ -21,13 +21,9 @@ pub struct Row {
 pub fn group_into_rows(blobs: &[Rect], letter_px: u32) -> Vec<Row> {
     let least = LEAST_LETTER_PX.max(letter_px / 2);
     let (letters, specks): (Vec<Rect>, Vec<Rect>) = blobs.iter().partition(|it| it.height >= least);
-    let mut parts = runs_of(letters, 150);
-    parts.extend(specks.into_iter().map(|speck| Row {
-        area: speck,
-        blobs: vec![speck],
-    }));
+    let mut rows = runs_of(letters, 150);
+    rows.extend(specks.into_iter().map(Row::of));
     // Again and again, since what a row takes in may bring it near the next part.
-    let mut rows = parts;
     for _ in 0..MAX_MERGES {
         let before = rows.len();
         // Long rows first, which know best where their line is.
@@ -43,10 +39,7 @@ pub fn group_into_rows(blobs: &[Rect], letter_px: u32) -> Vec<Row> {
             break;
         }
     }
-    let mut rows: Vec<Row> = rows
-        .into_iter()
-        .filter(|row| row.area.width * row.area.height >= 3)
-        .collect();
+    rows.retain(|row| row.area.width * row.area.height >= 3);
     rows.sort_by_key(|row| (row.area.centre().1, row.area.x));
     rows
 }
@@ -67,10 +60,7 @@ pub fn runs_of(mut letters: Vec<Rect>, max_gap_percent: u32) -> Vec<Row> {
             .filter(|row| row.continues_with(letter, max_gap_percent));
         match fitting.max_by_key(|row| (row.area.intersection(letter).height, row.blobs.len())) {
             Some(row) => row.add_letter(letter),
-            None => open.push(Row {
-                area: letter,
-                blobs: vec![letter],
-            }),
+            None => open.push(Row::of(letter)),
         }
     }
     closed.append(&mut open);
@@ -96,15 +86,22 @@ fn merge(parts: Vec<Row>, letter_px: u32) -> Vec<Row> {
         }
         let reach = part.area.padded(0, part.area.height.max(letter_px) / 2);
         by_band.resize(by_band.len().max(band(reach.bottom()) + 1), Vec::new());
-        by_band[band(reach.y)..=band(reach.bottom())]
-            .iter_mut()
-            .for_each(|it| it.push(rows.len()));
+        for indices in &mut by_band[band(reach.y)..=band(reach.bottom())] {
+            indices.push(rows.len());
+        }
         rows.push(part);
     }
     rows
 }
 
 impl Row {
+    fn of(blob: Rect) -> Self {
+        Self {
+            area: blob,
+            blobs: vec![blob],
+        }
+    }
+
     /// Letters that run together count for as many as would fit.
     pub fn letter_count(&self) -> u32 {
         let counts = self

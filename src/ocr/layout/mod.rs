@@ -40,21 +40,23 @@ fn middle(word: &Placed) -> f32 {
     word.baseline as f32 - word.cap / 2.0
 }
 
+/// `word` must be no higher than any in `row`.
+fn is_in_row(word: &Placed, row: &[Placed]) -> bool {
+    middle(word) - middle(&row[row.len() / 2]) < word.cap.min(row[0].cap) * 0.6
+}
+
 fn into_rows(mut words: Vec<Placed>) -> Vec<Row> {
     words.sort_by(|a, b| middle(a).total_cmp(&middle(b)));
     let mut rows: Vec<Row> = Vec::new();
     for word in words {
         match rows.last_mut() {
-            Some(row)
-                if middle(&word) - middle(&row[row.len() / 2]) < word.cap.min(row[0].cap) * 0.6 =>
-            {
-                row.push(word)
-            }
+            Some(row) if is_in_row(&word, row) => row.push(word),
             _ => rows.push(vec![word]),
         }
     }
-    rows.iter_mut()
-        .for_each(|row| row.sort_by_key(|word| word.area.x));
+    for row in &mut rows {
+        row.sort_by_key(|word| word.area.x);
+    }
     rows
 }
 

@@ -80,7 +80,9 @@ fn is_clear_before(row: &Row, x: u32) -> bool {
 }
 
 /// The words on one side of a boundary, by line.
-struct Side<'a>(Vec<&'a [Placed]>);
+struct Side<'a> {
+    lines: Vec<&'a [Placed]>,
+}
 
 fn are_panes(rows: &[Row], x: u32, pixels: &RgbImage) -> bool {
     let halves = rows
@@ -88,7 +90,7 @@ fn are_panes(rows: &[Row], x: u32, pixels: &RgbImage) -> bool {
         .map(|row| row.split_at(row.partition_point(|word| word.area.x < x)));
     let left = Side::of(halves.clone().map(|(left, _)| left));
     let right = Side::of(halves.clone().map(|(_, right)| right));
-    let fewer_lines = left.0.len().min(right.0.len());
+    let fewer_lines = left.lines.len().min(right.lines.len());
     // Line numbers and markers belong to their lines.
     if fewer_lines < LEAST_LINES || left.is_gutter() || right.is_gutter() {
         return false;
@@ -102,15 +104,15 @@ fn are_panes(rows: &[Row], x: u32, pixels: &RgbImage) -> bool {
         .filter(|(a, b)| a.baseline.abs_diff(b.baseline) as f32 <= a.cap * 0.2)
         .count();
     let is_table = in_step * 10 >= fewer_lines * 8;
+    let is_ruled = || is_ruled_across(pixels, left.area().union(right.area()), fewer_lines);
     if left.is_prose() && right.is_prose() {
         true
     } else if is_divided(pixels, gutter) {
         !is_table
-            || !is_ruled_across(pixels, left.area().union(right.area()), fewer_lines)
-                && (left.is_ragged_beside(&right) || has_two_backgrounds(pixels, gutter))
+            || (!is_ruled()
+                && (left.is_ragged_beside(&right) || has_two_backgrounds(pixels, gutter)))
     } else {
-        in_step * 2 < fewer_lines
-            && !is_ruled_across(pixels, left.area().union(right.area()), fewer_lines)
+        in_step * 2 < fewer_lines && !is_ruled()
     }
 }
 
@@ -125,64 +127,66 @@ fn gutter_between(left: Rect, right: Rect) -> Rect {
 
 impl<'a> Side<'a> {
     fn of(lines: impl Iterator<Item = &'a [Placed]>) -> Self {
-        Self(lines.filter(|line| !line.is_empty()).collect())
+        Self {
+            lines: lines.filter(|line| !line.is_empty()).collect(),
+        }
     }
 
     fn area(&self) -> Rect {
-        let areas = self.0.iter().copied().flatten().map(|word| word.area);
+        let areas = self.lines.iter().copied().flatten().map(|word| word.area);
         areas.reduce(Rect::union).expect("a side has lines")
     }
 
     fn lengths(&self) -> impl Iterator<Item = usize> {
-        self.0
+        self.lines
             .iter()
             .map(|line| line.iter().map(Placed::char_count).sum())
     }
 
     fn is_gutter(&self) -> bool {
         let words = self
-            .0
+            .lines
             .iter()
             .copied()
             .flatten()
             .filter_map(|word| word.text.as_deref());
         let with_letters = words.filter(|it| it.chars().filter(|c| c.is_alphabetic()).count() > 1);
-        with_letters.count() * 2 < self.0.len()
+        with_letters.count() * 2 < self.lines.len()
     }
 
     /// Long lines that fill their column, and run on from one to the next.
     fn is_prose(&self) -> bool {
         let widths = self
-            .0
+            .lines
             .iter()
             .map(|line| line[line.len() - 1].area.right() - line[0].area.x);
         let is_filled =
             median(widths.clone()).unwrap_or(0) * 10 >= percentile(widths, 90).unwrap_or(0) * 8;
         let starts = self
-            .0
+            .lines
             .iter()
             .filter_map(|line| line[0].text.as_deref()?.chars().next());
         let running_on = starts
             .clone()
             .filter(|c| c.is_lowercase() || is_cjk(*c))
             .count();
-        let has_cells = self.0.iter().filter(|line| {
+        let has_cells = self.lines.iter().filter(|line| {
             line.windows(2)
                 .any(|it| it[1].area.x.saturating_sub(it[0].area.right()) as f32 > it[0].cap * 2.5)
         });
-        let is_wordy = median(self.0.iter().map(|line| line.len())).unwrap_or(0) >= 4
-            || starts.filter(|c| is_cjk(*c)).count() * 2 > self.0.len();
+        let is_wordy = median(self.lines.iter().map(|line| line.len())).unwrap_or(0) >= 4
+            || starts.filter(|c| is_cjk(*c)).count() * 2 > self.lines.len();
         is_filled
             && is_wordy
             && median(self.lengths()).unwrap_or(0) >= 14
-            && running_on * 2 >= self.0.len()
-            && has_cells.count() * 4 < self.0.len()
+            && running_on * 2 >= self.lines.len()
+            && has_cells.count() * 4 < self.lines.len()
     }
 
     /// A table has something in most of its rows on both sides, and its cells are short.
     fn is_ragged_beside(&self, other: &Self) -> bool {
-        let fewer = self.0.len().min(other.0.len());
-        let more = self.0.len().max(other.0.len());
+        let fewer = self.lines.len().min(other.lines.len());
+        let more = self.lines.len().max(other.lines.len());
         let shorter = median(self.lengths())
             .min(median(other.lengths()))
             .unwrap_or(0);
@@ -190,7 +194,7 @@ impl<'a> Side<'a> {
     }
 
     fn has_columns(&self) -> bool {
-        let gaps = self.0.iter().map(|line| {
+        let gaps = self.lines.iter().map(|line| {
             line.windows(2)
                 .filter(|it| is_wide_gap(&it[0], it[1].area.x))
                 .count()

@@ -73,7 +73,8 @@ fn a_sidebar_comes_before_its_editor_even_where_their_lines_are_level() {
 
 #[test]
 fn a_table_keeps_its_rows_across_any_gap() {
-    let names = "Consulting services for the month of March\nHosting and storage, as agreed in the offer\nTravel";
+    let names = "Consulting services for the month of March\n\
+        Hosting and storage, as agreed in the offer\nTravel";
     let amounts = "EUR 1,200.00\nEUR 80.00\nEUR 315.50";
     let text = read(
         &[block(names, 10, 20, 24), block(amounts, 1000, 20, 24)],

@@ -50,15 +50,15 @@ pub(super) fn lines_of(rows: Vec<Row>) -> Vec<Line> {
 fn spaced(row: Row, left: u32, cell: f32) -> Vec<Word> {
     let mut words: Vec<Word> = Vec::new();
     let mut reached = 0;
-    for Placed {
-        text,
-        area,
-        confidence,
-        cap,
-        pitch,
-        ..
-    } in row
-    {
+    for word in row {
+        let Placed {
+            text,
+            area,
+            confidence,
+            cap,
+            pitch,
+            ..
+        } = word;
         // Narrow glyphs sit in the middle of their cell, so rounding leans left.
         let column = ((area.x - left) as f32 / cell + 0.35) as usize;
         let to_column = column.saturating_sub(reached);

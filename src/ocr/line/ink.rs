@@ -22,7 +22,8 @@ pub(super) struct Ink {
 }
 
 impl Ink {
-    /// `None` if the background is not plain. `size` is how tall the row's letters are, or would be.
+    /// `size` is how tall the row's letters are, or would be. `None` if the background is not
+    /// plain.
     pub fn of(pixels: &RgbImage, found: &Row, size: u32) -> Option<Self> {
         let row = found.area;
         let bounds = pixels.dimensions();
@@ -62,9 +63,7 @@ impl Ink {
 
     /// The bounds of the solid pixels in `area`.
     pub fn solid_within(&self, area: Rect) -> Option<Rect> {
-        let points =
-            (area.y..area.bottom()).flat_map(|y| (area.x..area.right()).map(move |x| (x, y)));
-        points
+        area.points()
             .filter(|&(x, y)| self.is_solid(x, y))
             .map(|(x, y)| Rect::pixel(x, y))
             .reduce(Rect::union)
@@ -119,20 +118,24 @@ impl Ink {
         }
         self.marks.sort_by_key(|mark| mark.x);
 
-        // Soft pixels stay beside what is kept, and between the letters, where a thin stroke may be.
-        let width = width as usize;
+        self.erase_strays(&is_kept, letters);
+    }
+
+    /// Soft pixels stay beside what is kept, and between the letters, where a thin stroke may be.
+    fn erase_strays(&mut self, is_kept: &[bool], letters: Rect) {
+        let width = self.strength.width() as usize;
         for (cell, strength) in self
             .strength
             .iter_mut()
             .enumerate()
             .filter(|(_, it)| **it > 0)
         {
-            let around = [cell, cell.wrapping_sub(width), cell + width]
+            let mut around = [cell, cell.wrapping_sub(width), cell + width]
                 .into_iter()
                 .flat_map(|it| [it.wrapping_sub(1), it, it.wrapping_add(1)]);
             let is_amid_letters = *strength < SOLID
                 && letters.contains(((cell % width) as u32, (cell / width) as u32));
-            if !is_amid_letters && !around.into_iter().any(|it| is_kept.get(it) == Some(&true)) {
+            if !is_amid_letters && !around.any(|it| is_kept.get(it) == Some(&true)) {
                 *strength = 0;
             }
         }

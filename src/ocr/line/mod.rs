@@ -139,27 +139,26 @@ impl Strip {
 
     /// How many separate marks a glyph is made of.
     pub fn parts_of(&self, glyph: Rect) -> usize {
-        self.ink
-            .marks
-            .iter()
-            .filter(|mark| glyph.contains(mark.centre()))
-            .count()
+        self.marks_in(glyph).count()
     }
 
     /// How many small marks stand above the rest of a glyph, as dots and accents do.
     pub fn accents_of(&self, glyph: Rect) -> usize {
         let lowest = self.baseline as f32 - self.cap * 0.55;
-        let inside = self
-            .ink
-            .marks
-            .iter()
-            .filter(|mark| glyph.contains(mark.centre()));
-        let high =
-            inside.filter(|mark| mark.bottom() as f32 <= lowest && mark.bottom() < glyph.bottom());
-        high.filter(|mark| {
+        let is_high =
+            |mark: &Rect| mark.bottom() as f32 <= lowest && mark.bottom() < glyph.bottom();
+        let is_dot_sized = |mark: &Rect| {
             mark.height >= 2 && mark.width >= 2 && (mark.width as f32) < self.cap * 0.7
-        })
-        .count()
+        };
+        self.marks_in(glyph)
+            .filter(is_high)
+            .filter(is_dot_sized)
+            .count()
+    }
+
+    fn marks_in(&self, glyph: Rect) -> impl Iterator<Item = Rect> {
+        let marks = self.ink.marks.iter().copied();
+        marks.filter(move |mark| glyph.contains(mark.centre()))
     }
 
     fn inked_area(&self) -> Option<Rect> {

@@ -20,12 +20,16 @@ enum Slant {
 }
 
 impl Strip {
-    /// What this glyph can only be: one sign, or underscores that touch.
-    pub fn sign(&self, area: Rect) -> Option<String> {
-        let shape = Shape {
+    fn shape(&self, area: Rect) -> Shape<'_> {
+        Shape {
             ink: &self.ink,
             area,
-        };
+        }
+    }
+
+    /// What this glyph can only be: one sign, or underscores that touch.
+    pub fn sign(&self, area: Rect) -> Option<String> {
+        let shape = self.shape(area);
         let width = area.width as f32 / self.cap;
         let height = area.height as f32 / self.cap;
         // From the baseline up to its lowest pixel.
@@ -79,10 +83,7 @@ impl Strip {
 
     /// The square bracket that this glyph may be. In small print, `(` and `3` look the same.
     pub fn square_bracket(&self, area: Rect) -> Option<char> {
-        let shape = Shape {
-            ink: &self.ink,
-            area,
-        };
+        let shape = self.shape(area);
         let is_tall = area.height as f32 >= self.cap * 1.08 && area.bottom() > self.baseline;
         let sides = [(area.x, '['), (area.right() - 1, ']')];
         let side = sides.into_iter().find(|(x, _)| shape.is_bracket_along(*x));
@@ -92,20 +93,12 @@ impl Strip {
 
     /// Upright and with no serif.
     pub fn is_plain_stem(&self, area: Rect) -> bool {
-        area.width * 3 <= area.height
-            && Shape {
-                ink: &self.ink,
-                area,
-            }
-            .is_filled()
+        area.width * 3 <= area.height && self.shape(area).is_filled()
     }
 
     /// `None` if the ring is too small or too blurred to tell.
     pub fn centre_of(&self, ring: Rect) -> Option<Centre> {
-        let shape = Shape {
-            ink: &self.ink,
-            area: ring,
-        };
+        let shape = self.shape(ring);
         let points = shape
             .middle_rows()
             .flat_map(|y| shape.middle_columns().map(move |x| (x, y)));
@@ -204,29 +197,30 @@ impl Shape<'_> {
 
     /// If it is one straight stroke from corner to corner.
     fn slant(&self) -> Option<Slant> {
+        let Rect { width, height, .. } = self.area;
+        let is_wide_enough = width >= 4 && width * 7 >= height * 2;
+        [Slant::Rising, Slant::Falling]
+            .into_iter()
+            .find(|slant| is_wide_enough && self.follows(slant))
+    }
+
+    fn follows(&self, slant: &Slant) -> bool {
         let Rect {
             x,
             y,
             width,
             height,
         } = self.area;
-        let follows = |slant: &Slant| {
-            (0..height).all(|row| {
-                let down = (row as f32 + 0.5) / height as f32;
-                let across = if *slant == Slant::Falling {
-                    down
-                } else {
-                    1.0 - down
-                };
-                let expected = x as f32 + across * width as f32;
-                self.row(y + row)
-                    .all(|it| (it as f32 + 0.5 - expected).abs() <= width as f32 * 0.22 + 0.6)
-            })
-        };
-        let is_wide_enough = width >= 4 && width * 7 >= height * 2;
-        [Slant::Rising, Slant::Falling]
-            .into_iter()
-            .find(|slant| is_wide_enough && follows(slant))
+        (0..height).all(|row| {
+            let down = (row as f32 + 0.5) / height as f32;
+            let across = match slant {
+                Slant::Falling => down,
+                Slant::Rising => 1.0 - down,
+            };
+            let expected = x as f32 + across * width as f32;
+            self.row(y + row)
+                .all(|it| (it as f32 + 0.5 - expected).abs() <= width as f32 * 0.22 + 0.6)
+        })
     }
 
     /// Two strokes through the middle, and four empty corners.

@@ -1,6 +1,6 @@
 //! Cuts a row's ink into glyphs, and says where its spaces are.
 
-use std::f32::consts::TAU;
+use std::{collections::BTreeMap, f32::consts::TAU, ops::RangeInclusive};
 
 use super::ink::Ink;
 use crate::picture::Rect;
@@ -30,6 +30,12 @@ pub struct Grid {
     origin: f32,
 }
 
+struct Fit {
+    grid: Grid,
+    /// How well the marks agree with it, from 0 to 1.
+    agreement: f32,
+}
+
 fn middle(area: &Rect) -> f32 {
     area.x as f32 + area.width as f32 / 2.0
 }
@@ -39,16 +45,16 @@ pub(super) fn stacked(marks: &[Rect]) -> Vec<Rect> {
     let mut stacks: Vec<Rect> = Vec::new();
     for &mark in marks {
         match stacks.last_mut() {
-            Some(last)
-                if last.right().min(mark.right()).saturating_sub(mark.x) * 2
-                    > last.width.min(mark.width) =>
-            {
-                *last = last.union(mark)
-            }
+            Some(last) if is_stacked_on(*last, mark) => *last = last.union(mark),
             _ => stacks.push(mark),
         }
     }
     stacks
+}
+
+fn is_stacked_on(stack: Rect, mark: Rect) -> bool {
+    let shared = stack.right().min(mark.right()).saturating_sub(mark.x);
+    shared * 2 > stack.width.min(mark.width)
 }
 
 impl Grid {
@@ -66,7 +72,7 @@ impl Grid {
         let fits = pitches
             .take_while(|pitch| *pitch < cap * 1.05)
             .map(|it| Self::in_step(&middles, it));
-        let (agreement, grid) = fits.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let Fit { grid, agreement } = fits.max_by(|a, b| a.agreement.total_cmp(&b.agreement))?;
         // A few marks can fall in step by chance.
         let needed = 0.62 + 0.9 / (middles.len() as f32).sqrt();
         (agreement >= needed && grid.holds(stacks)).then_some(grid)
@@ -75,12 +81,12 @@ impl Grid {
     /// For a row too short to prove a grid by itself, in a picture that has one of this pitch.
     pub(super) fn fit_at(stacks: &[Rect], cap: f32, pitch: f32) -> Option<Self> {
         let middles = single_middles(stacks, cap);
-        let (agreement, grid) = Self::in_step(&middles, pitch);
+        let Fit { grid, agreement } = Self::in_step(&middles, pitch);
         (agreement >= 0.8 && grid.holds(stacks)).then_some(grid)
     }
 
-    /// How well the marks agree with a pitch, from 0 to 1.
-    fn in_step(middles: &[f32], pitch: f32) -> (f32, Self) {
+    /// The grid of this pitch that suits the marks best.
+    fn in_step(middles: &[f32], pitch: f32) -> Fit {
         let mut sin = 0.0;
         let mut cos = 0.0;
         for middle in middles {
@@ -89,13 +95,11 @@ impl Grid {
             cos += angle.cos();
         }
         let agreement = f32::hypot(sin, cos) / middles.len().max(1) as f32;
-        (
+        let origin = sin.atan2(cos) / TAU * pitch;
+        Fit {
+            grid: Self { pitch, origin },
             agreement,
-            Self {
-                pitch,
-                origin: sin.atan2(cos) / TAU * pitch,
-            },
-        )
+        }
     }
 
     /// Letters that touch must fill whole cells. Those of a proportional font, like `m`, do not.
@@ -110,37 +114,43 @@ impl Grid {
         astray.count() * 12 <= stacks.len()
     }
 
-    fn cells_of(&self, area: Rect) -> std::ops::RangeInclusive<i32> {
+    fn cells_of(&self, area: Rect) -> RangeInclusive<i32> {
         let cell_at = |x: f32| ((x - self.origin) / self.pitch).round() as i32;
         let inset = (self.pitch * 0.35).min(area.width as f32 / 2.0);
         cell_at(area.x as f32 + inset)..=cell_at(area.right() as f32 - inset)
     }
 
+    fn left_edge(&self, cell: i32) -> u32 {
+        (self.origin + (cell as f32 - 0.5) * self.pitch).round() as u32
+    }
+
+    /// The first and the last cell of a mark also take what hangs over.
+    fn part_in_cell(&self, mark: Rect, cell: i32, ink: &Ink) -> Option<Rect> {
+        let covered = self.cells_of(mark);
+        let left = if cell == *covered.start() {
+            mark.x
+        } else {
+            self.left_edge(cell)
+        };
+        let right = if cell == *covered.end() {
+            mark.right()
+        } else {
+            self.left_edge(cell + 1)
+        };
+        let part = Rect::between(left, mark.y, right, mark.bottom());
+        if part == mark {
+            Some(mark)
+        } else {
+            ink.solid_within(part)
+        }
+    }
+
     /// One glyph for each inked cell.
     pub(super) fn cut(&self, ink: &Ink) -> Vec<Glyph> {
-        let mut cells = std::collections::BTreeMap::new();
+        let mut cells = BTreeMap::new();
         for &mark in &ink.marks {
-            let covered = self.cells_of(mark);
-            for cell in covered.clone() {
-                let edge =
-                    |cell: i32| (self.origin + (cell as f32 - 0.5) * self.pitch).round() as u32;
-                let left = if cell == *covered.start() {
-                    mark.x
-                } else {
-                    edge(cell)
-                };
-                let right = if cell == *covered.end() {
-                    mark.right()
-                } else {
-                    edge(cell + 1)
-                };
-                let part = Rect::between(left, mark.y, right, mark.bottom());
-                let part = if part == mark {
-                    Some(mark)
-                } else {
-                    ink.solid_within(part)
-                };
-                if let Some(part) = part {
+            for cell in self.cells_of(mark) {
+                if let Some(part) = self.part_in_cell(mark, cell, ink) {
                     cells
                         .entry(cell)
                         .and_modify(|it: &mut Rect| *it = it.union(part))

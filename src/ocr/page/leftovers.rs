@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Page;
+use super::{Page, PageReading, is_wider_than_a_letter};
 use crate::{
     error::Result,
     ocr::{cells::Cells, find::runs_of, placed::Placed, recognize::mean_chance},
@@ -21,7 +21,9 @@ impl Page<'_> {
     /// Runs of letters that are in no word, however they came to be left out.
     pub(super) fn unexplained_rows(&self, words: &[Placed]) -> Vec<Rect> {
         let mut explained = Cells::new(self.pixels.dimensions(), WORD_CELL_PX);
-        words.iter().for_each(|word| explained.fill(word.area));
+        for word in words {
+            explained.fill(word.area);
+        }
         let letters = self
             .blobs
             .areas
@@ -46,13 +48,8 @@ impl Page<'_> {
             .collect()
     }
 
-    /// Lines on photographs and textures, and those that their ink did not explain. Also says
-    /// where time ran out, if it did.
-    pub(super) fn read_detected(
-        &self,
-        suspects: &[Rect],
-        known: &[Placed],
-    ) -> Result<(Vec<Placed>, Option<u32>)> {
+    /// Lines on photographs and textures, and those that their ink did not explain.
+    pub(super) fn read_detected(&self, suspects: &[Rect], known: &[Placed]) -> Result<PageReading> {
         let scale = if known.len() < WORDS_TO_KNOW_THE_SIZE {
             1.0
         } else {
@@ -61,7 +58,10 @@ impl Page<'_> {
         let mut words = Vec::new();
         for region in regions_around(suspects, self.pixels.dimensions()) {
             if self.job.should_stop() {
-                return Ok((words, Some(region.y)));
+                return Ok(PageReading {
+                    words,
+                    stopped_at_y: Some(region.y),
+                });
             }
             let detector = &self.networks.detector;
             let boxes = detector.find_text(self.pixels, region, scale, self.job)?;
@@ -73,11 +73,13 @@ impl Page<'_> {
             let read = parts.par_iter().map(|area| self.read_box(*area));
             words.extend(read.collect::<Result<Vec<_>>>()?.concat());
         }
-        Ok((words, None))
+        Ok(PageReading {
+            words,
+            stopped_at_y: None,
+        })
     }
 
     fn read_box(&self, area: Rect) -> Result<Vec<Placed>> {
-        let unread = vec![Placed::in_box(None, area, 0.0)];
         if area.height > area.width * 2 {
             return Ok(self.read_turned(area)?.into_iter().collect());
         }
@@ -87,15 +89,13 @@ impl Page<'_> {
             .read_crop(&area.cut_from(self.pixels), self.job)?;
         // A script that the model lacks gives a few confident look-alikes, with nothing between.
         let is_full = characters.len() as u32 * area.height * 5 >= area.width * 4;
-        Ok(
-            if characters.len() >= 2 && is_full && mean_chance(&characters) >= LEAST_MEAN_CHANCE {
-                Placed::words_in(area, &characters)
-            } else if area.width * 2 >= area.height * 3 {
-                unread
-            } else {
-                Vec::new()
-            },
-        )
+        if characters.len() >= 2 && is_full && mean_chance(&characters) >= LEAST_MEAN_CHANCE {
+            Ok(Placed::words_in(area, &characters))
+        } else if is_wider_than_a_letter(area) {
+            Ok(vec![Placed::in_box(None, area, 0.0)])
+        } else {
+            Ok(Vec::new())
+        }
     }
 }
 
@@ -119,16 +119,16 @@ fn parts_left(area: Rect, known: &[Placed]) -> Vec<Rect> {
         left = left.max(word.right());
     }
     parts.push(Rect::between(left, area.y, area.right(), area.bottom()));
-    parts.retain(|part| part.width * 2 >= part.height * 3);
+    parts.retain(|part| is_wider_than_a_letter(*part));
     parts
 }
 
 /// Areas that hold the suspects with a margin, so that near ones share a run of the detector.
 fn regions_around(suspects: &[Rect], size: (u32, u32)) -> Vec<Rect> {
     let mut cells = Cells::new(size, REGION_CELL_PX);
-    suspects
-        .iter()
-        .for_each(|suspect| cells.fill(suspect.padded(16, 12)));
+    for suspect in suspects {
+        cells.fill(suspect.padded(16, 12));
+    }
     let mut regions: Vec<Rect> = Vec::new();
     for mut region in cells.into_groups() {
         // Or a line in both would be read twice.

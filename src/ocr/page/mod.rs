@@ -31,6 +31,7 @@ pub(super) struct Page<'a> {
 
 pub(super) struct PageReading {
     pub words: Vec<Placed>,
+    /// How far down the reading had got, if time ran out.
     pub stopped_at_y: Option<u32>,
 }
 
@@ -47,10 +48,14 @@ impl ReadRow {
             .any(|word| word.char_count() > 0 && word.confidence > 0.6)
     }
 
-    /// Wider than any one letter or icon.
     fn is_long(&self) -> bool {
-        self.row.area.width * 2 >= self.row.area.height * 3 && self.row.area.height >= 5
+        is_wider_than_a_letter(self.row.area) && self.row.area.height >= 5
     }
+}
+
+/// Wider than any one letter or icon.
+fn is_wider_than_a_letter(area: Rect) -> bool {
+    area.width * 2 >= area.height * 3
 }
 
 impl Page<'_> {
@@ -58,9 +63,10 @@ impl Page<'_> {
         let rows = group_into_rows(&self.blobs.areas, self.blobs.letter_px);
         let mut read = self.read_rows(rows.clone())?;
         let stopped_at_y = rows.get(read.len()).map(|row| row.area.y);
+        let is_complete = stopped_at_y.is_none();
         let mut words = Vec::new();
         let mut suspects = Vec::new();
-        if stopped_at_y.is_none() {
+        if is_complete {
             words = self.read_sideways_labels(&mut read)?;
             suspects.clone_from(&self.blobs.busy);
         }
@@ -71,19 +77,19 @@ impl Page<'_> {
                 suspects.push(row.row.area);
             }
         }
-        if stopped_at_y.is_none() {
+        if is_complete {
             suspects.extend(self.unexplained_rows(&words));
         }
         // "No text" is said only if the detector sees none either.
-        if words.is_empty() && stopped_at_y.is_none() {
+        if words.is_empty() && is_complete {
             suspects.push(Rect::whole(self.pixels.dimensions()));
         }
-        let (detected, stopped_in) = self.read_detected(&suspects, &words)?;
-        words.extend(detected);
+        let detected = self.read_detected(&suspects, &words)?;
+        words.extend(detected.words);
         sideways::order_columns_from_the_right(&mut words);
         Ok(PageReading {
             words,
-            stopped_at_y: stopped_at_y.or(stopped_in),
+            stopped_at_y: stopped_at_y.or(detected.stopped_at_y),
         })
     }
 

@@ -17,7 +17,8 @@ use crate::{
 };
 
 impl Page<'_> {
-    /// Labels that run up or down, as on a chart's axis. Takes the rows that they were mistaken for.
+    /// Labels that run up or down, as on a chart's axis. Removes the rows that they were
+    /// mistaken for.
     pub(super) fn read_sideways_labels(&self, rows: &mut Vec<ReadRow>) -> Result<Vec<Placed>> {
         let narrow = rows
             .iter()
@@ -28,11 +29,7 @@ impl Page<'_> {
         let columns = runs_of(turned.filter(|blob| blob.height >= 4).collect(), 75);
         let mut labels = Vec::new();
         for area in columns.iter().map(|column| transposed(column.area)) {
-            let is_inside = |it: &ReadRow| {
-                it.row.area.width <= area.width * 2
-                    && area.padded(2, 2).contains(it.row.area.centre())
-            };
-            let mistaken: Vec<&ReadRow> = rows.iter().filter(|it| is_inside(it)).collect();
+            let mistaken: Vec<&ReadRow> = rows.iter().filter(|it| is_in_column(it, area)).collect();
             // Line numbers and diff markers also stand in a column.
             let plain = mistaken
                 .iter()
@@ -45,7 +42,7 @@ impl Page<'_> {
                 continue;
             }
             if let Some(label) = self.read_turned(area)? {
-                rows.retain(|it| !is_inside(it));
+                rows.retain(|it| !is_in_column(it, area));
                 labels.push(label);
             }
         }
@@ -89,11 +86,7 @@ impl Page<'_> {
 
 /// Gives each column of Chinese or Japanese a line of its own.
 pub(super) fn order_columns_from_the_right(words: &mut [Placed]) {
-    let is_column = |word: &&mut Placed| {
-        let is_upright = word.char_count() > 1 && word.area.height > word.area.width * 2;
-        is_upright && word.text.iter().any(|text| text.chars().any(is_cjk))
-    };
-    let mut columns: Vec<&mut Placed> = words.iter_mut().filter(is_column).collect();
+    let mut columns: Vec<&mut Placed> = words.iter_mut().filter(|it| is_cjk_column(it)).collect();
     columns.sort_by_key(|column| Reverse(column.area.x));
     let mut baseline = columns
         .iter()
@@ -106,8 +99,20 @@ pub(super) fn order_columns_from_the_right(words: &mut [Placed]) {
     }
 }
 
+fn is_cjk_column(word: &Placed) -> bool {
+    let is_upright = word.char_count() > 1 && word.area.height > word.area.width * 2;
+    is_upright && word.text.iter().any(|text| text.chars().any(is_cjk))
+}
+
+fn is_in_column(read: &ReadRow, column: Rect) -> bool {
+    let area = read.row.area;
+    area.width <= column.width * 2 && column.padded(2, 2).contains(area.centre())
+}
+
 fn is_plain_sign(word: &Placed) -> bool {
-    let text = word.text.as_deref().unwrap_or("unread");
+    let Some(text) = &word.text else {
+        return false;
+    };
     word.confidence > 0.9
         && text
             .chars()

@@ -20,6 +20,23 @@ const MAX_CHARACTERS: usize = 12;
 /// No pairing strays further than this from the diagonal, so a long word takes linear time.
 const BAND: usize = 40;
 
+/// The cheapest way to pair the first few glyphs with the first few characters.
+#[derive(Clone, Copy)]
+struct Path {
+    cost: f32,
+    /// How many of each its last pairing takes.
+    glyphs: usize,
+    characters: usize,
+}
+
+impl Path {
+    const UNREACHED: Self = Self {
+        cost: f32::INFINITY,
+        glyphs: 0,
+        characters: 0,
+    };
+}
+
 pub(super) struct Aligner<'a> {
     pub glyphs: &'a [Rect],
     pub characters: &'a [Character],
@@ -32,20 +49,23 @@ impl Aligner<'_> {
     pub fn align(&self) -> Vec<Pairing> {
         let rows = self.glyphs.len() + 1;
         let columns = self.characters.len() + 1;
-        // For each count of glyphs and characters, the least cost, and the last pairing's counts.
-        let mut best = vec![(f32::INFINITY, 0, 0); rows * columns];
-        best[0].0 = 0.0;
+        let mut best = vec![Path::UNREACHED; rows * columns];
+        best[0].cost = 0.0;
         for glyph in 0..rows {
             let diagonal = glyph * columns / rows;
             let band = BAND + columns / rows;
             for character in diagonal.saturating_sub(band)..columns.min(diagonal + band + 1) {
-                let so_far = best[glyph * columns + character].0;
+                let so_far = best[glyph * columns + character].cost;
                 for (glyphs, characters) in steps(rows - 1 - glyph, columns - 1 - character) {
                     let cost = so_far
                         + self.cost(glyph..glyph + glyphs, character..character + characters);
                     let cell = &mut best[(glyph + glyphs) * columns + character + characters];
-                    if cost < cell.0 {
-                        *cell = (cost, glyphs, characters);
+                    if cost < cell.cost {
+                        *cell = Path {
+                            cost,
+                            glyphs,
+                            characters,
+                        };
                     }
                 }
             }
@@ -55,7 +75,9 @@ impl Aligner<'_> {
         let mut glyph = rows - 1;
         let mut character = columns - 1;
         while glyph + character > 0 {
-            let (_, glyphs, characters) = best[glyph * columns + character];
+            let Path {
+                glyphs, characters, ..
+            } = best[glyph * columns + character];
             pairings.push(Pairing {
                 glyphs: glyph - glyphs..glyph,
                 characters: character - characters..character,
@@ -80,10 +102,8 @@ impl Aligner<'_> {
         let middle = area.x as f32 + area.width as f32 / 2.0;
         let offset = ((read[0].x + read[read.len() - 1].x) / 2.0 - middle).abs() / self.cap;
         let width = area.width as f32 / self.cap;
-        let (least, most) = read
-            .iter()
-            .map(|it| widths(it.char()))
-            .fold((0.0, 0.0), |sum, it| (sum.0 + it.0, sum.1 + it.1));
+        let least: f32 = read.iter().map(|it| widths(it.char()).least).sum();
+        let most: f32 = read.iter().map(|it| widths(it.char()).most).sum();
         let misfit = (least - width).max(width - most).max(0.0);
         let grouping = match (inked.len(), read.len()) {
             (1, 1) => 0.0,
@@ -119,9 +139,14 @@ fn has_parts(c: char) -> bool {
     c.width() == Some(2) || "\"“”%…«»≠≤≥→←⇒".contains(c)
 }
 
-/// The least and the most that its ink can be wide, in heights of a capital.
-pub(super) fn widths(c: char) -> (f32, f32) {
-    match c {
+/// How wide a character's ink can be, in heights of a capital.
+pub(super) struct Widths {
+    pub least: f32,
+    pub most: f32,
+}
+
+pub(super) fn widths(c: char) -> Widths {
+    let (least, most) = match c {
         _ if c.width() == Some(2) && c.is_alphabetic() => (0.6, 1.6),
         '.' | ',' | ':' | ';' | '\'' | '!' | '|' | '`' => (0.05, 0.45),
         'i' | 'l' | 'I' | 'j' | '1' | '(' | ')' | '[' | ']' | 't' | 'f' | 'r' | '"' | '-' => {
@@ -131,7 +156,8 @@ pub(super) fn widths(c: char) -> (f32, f32) {
         _ if c.is_ascii_alphanumeric() => (0.42, 1.1),
         _ if c.is_ascii() => (0.25, 1.0),
         _ => (0.05, 1.8),
-    }
+    };
+    Widths { least, most }
 }
 
 #[cfg(test)]

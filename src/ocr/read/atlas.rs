@@ -47,19 +47,14 @@ impl Atlas {
     pub fn identify(&mut self, strip: &Strip, area: Rect) -> usize {
         let pixels = strip.cut_ink(area).into_raw();
         let drop = i64::from(area.bottom()) - i64::from(strip.baseline);
-        let alike = self
-            .by_outline
-            .entry(Outline {
-                width: area.width,
-                height: area.height,
-                drop,
-            })
-            .or_default();
-        if let Some(&twin) = alike
-            .iter()
-            .take(MAX_COMPARED)
-            .find(|&&it| are_twins(&self.forms[it].pixels, &pixels))
-        {
+        let outline = Outline {
+            width: area.width,
+            height: area.height,
+            drop,
+        };
+        let alike = self.by_outline.entry(outline).or_default();
+        let mut compared = alike.iter().take(MAX_COMPARED);
+        if let Some(&twin) = compared.find(|&&it| are_twins(&self.forms[it].pixels, &pixels)) {
             return twin;
         }
         let is_ambiguous = strip.grid.is_none() && strip.is_plain_stem(area);
@@ -102,6 +97,7 @@ impl Atlas {
         (share > 0.6).then(|| (votes.text.as_str(), votes.weight / votes.count as f32))
     }
 
+    /// The reading with the most weight, and its share of all the weight.
     fn leader(&self, form: usize) -> Option<(&Votes, f32)> {
         let Form {
             votes,

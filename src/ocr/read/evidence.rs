@@ -91,7 +91,6 @@ impl Evidence<'_> {
             '0'..='9' if is_cell => is_tall && !descends,
             'I' | 'l' | 'i' if is_cell && self.drop() > 0.18 => false,
             ',' | ';' => self.drop() > 0.0 || self.strip.cap < 10.0,
-
             _ if is_cell && !c.is_ascii() => c.is_alphabetic() && !is_cjk(c),
             _ => true,
         }

@@ -85,13 +85,7 @@ pub(super) fn read_strips(
             .par_bridge()
             .try_for_each(|line| line.read(&atlas, recognizer, job))?;
         for line in &*round {
-            for Outcome {
-                reading,
-                recognised,
-            } in &line.readings
-            {
-                reading.cast_votes(recognised, &line.forms, &mut atlas);
-            }
+            line.cast_votes(&mut atlas);
         }
         finished += round.len();
     }
@@ -181,6 +175,14 @@ impl<'a> Line<'a> {
             }
         }
         Ok(())
+    }
+
+    fn cast_votes(&self, atlas: &mut Atlas) {
+        for outcome in &self.readings {
+            outcome
+                .reading
+                .cast_votes(&outcome.recognised, &self.forms, atlas);
+        }
     }
 
     fn known_piece(&self, word: &Range<usize>, glyph: usize, atlas: &Atlas) -> Option<Piece> {

@@ -158,13 +158,8 @@ impl Word<'_> {
             area.width * 10 >= area.height * 9 && area.height as f32 >= self.strip.cap * 0.85;
         let needed = match text.chars().next() {
             None => return true,
-            Some(c) if is_cjk(c) => {
-                if row_has_cjk {
-                    GUESS
-                } else {
-                    0.995
-                }
-            }
+            Some(c) if is_cjk(c) && row_has_cjk => GUESS,
+            Some(c) if is_cjk(c) => 0.995,
             Some(c) if !c.is_ascii() => 0.8,
             Some(c) if c.is_ascii_punctuation() && self.strip.grid.is_some() => return false,
             Some(_) if is_square && self.strip.grid.is_none() && self.pieces.len() == 1 => 0.95,

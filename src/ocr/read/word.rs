@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    align::{Aligner, Pairing, widths},
+    align::{Aligner, widths},
     atlas::Atlas,
     evidence::Evidence,
 };
@@ -51,12 +51,9 @@ impl WordReading {
         };
         let is_among_cjk = characters.iter().filter(|it| is_cjk(it.char())).count() > 1;
         let mut reading = Self::default();
-        for Pairing {
-            glyphs,
-            characters: read,
-        } in aligner.align()
-        {
-            let read = &characters[read];
+        for pairing in aligner.align() {
+            let glyphs = pairing.glyphs;
+            let read = &characters[pairing.characters];
             let Some(area) = areas[glyphs.clone()].iter().copied().reduce(Rect::union) else {
                 reading.add_surplus(&read[0], strip);
                 continue;
@@ -82,10 +79,10 @@ impl WordReading {
             piece.check_for_missed_letter(strip);
             // On a grid, a speck of noise takes up a whole cell.
             let follows_space = read.first().is_some_and(|it| it.chance_of_space > 0.8);
-            let is_noise = |last: &mut Piece| {
-                last.text.is_empty() && (last.area.height as f32) < strip.cap * 0.5
-            };
-            if strip.grid.is_some() && follows_space && reading.pieces.pop_if(is_noise).is_some() {
+            if strip.grid.is_some()
+                && follows_space
+                && reading.pieces.pop_if(|it| it.is_noise(strip)).is_some()
+            {
                 piece.has_space_before = true;
             }
             reading.pieces.push(piece);
@@ -96,16 +93,10 @@ impl WordReading {
 
     /// A large shape that was passed over is no part of the word beside it.
     fn set_icons_apart(&mut self, strip: &Strip) {
-        let is_icon = |piece: &Piece| {
-            let (width, height) = (piece.area.width as f32, piece.area.height as f32);
-            piece.text.is_empty()
-                && strip.grid.is_none()
-                && height >= strip.cap * 0.9
-                && (width >= strip.cap * 0.9 || height >= strip.cap * 1.4)
-        };
         for index in 1..self.pieces.len() {
             let has_gap = strip.glyphs[self.pieces[index].glyphs.start].gap_before != Gap::None;
-            if has_gap && self.pieces[index - 1..=index].iter().any(is_icon) {
+            let pair = &self.pieces[index - 1..=index];
+            if has_gap && pair.iter().any(|it| it.is_icon(strip)) {
                 self.pieces[index].has_space_before = true;
             }
         }
@@ -124,12 +115,8 @@ impl WordReading {
     }
 
     pub fn misfits(&self) -> usize {
-        self.surplus
-            + self
-                .pieces
-                .iter()
-                .filter(|piece| piece.text.is_empty())
-                .count()
+        let missed = self.pieces.iter().filter(|piece| piece.text.is_empty());
+        self.surplus + missed.count()
     }
 
     /// That of its least certain piece.
@@ -151,10 +138,11 @@ impl WordReading {
         if self.misfits() > 0 {
             return;
         }
-        for piece in self.pieces.iter().filter(|it| {
-            it.glyphs.len() == 1 && glyphs.contains(&it.glyphs.start) && it.text.is_ascii()
-        }) {
-            atlas.vote(forms[piece.glyphs.start], &piece.text, piece.chance);
+        for piece in &self.pieces {
+            let glyph = piece.glyphs.start;
+            if piece.glyphs.len() == 1 && glyphs.contains(&glyph) && piece.text.is_ascii() {
+                atlas.vote(forms[glyph], &piece.text, piece.chance);
+            }
         }
     }
 
@@ -223,9 +211,23 @@ impl Piece {
         })
     }
 
-    /// Ink that is too wide for its characters, or has an accent that they lack, holds a missed letter.
+    fn is_noise(&self, strip: &Strip) -> bool {
+        self.text.is_empty() && (self.area.height as f32) < strip.cap * 0.5
+    }
+
+    fn is_icon(&self, strip: &Strip) -> bool {
+        let width = self.area.width as f32;
+        let height = self.area.height as f32;
+        self.text.is_empty()
+            && strip.grid.is_none()
+            && height >= strip.cap * 0.9
+            && (width >= strip.cap * 0.9 || height >= strip.cap * 1.4)
+    }
+
+    /// Ink that is too wide for its characters, or has an accent that they lack, holds a missed
+    /// letter.
     fn check_for_missed_letter(&mut self, strip: &Strip) {
-        let most: f32 = self.text.chars().map(|c| widths(c).1).sum();
+        let most: f32 = self.text.chars().map(|c| widths(c).most).sum();
         let is_too_wide = self.area.width as f32 > (most + 0.3) * strip.cap;
         let are_plain_letters = self.text.chars().all(|c| c.is_ascii_alphabetic());
         let dots = self.text.matches(['i', 'j']).count();
@@ -255,12 +257,12 @@ impl Piece {
             self.chance = 1.0;
             self.is_sign = true;
         } else if let [read] = read {
-            let choice = Evidence {
+            let evidence = Evidence {
                 strip,
                 area: self.area,
                 is_among_cjk,
-            }
-            .choose(read);
+            };
+            let choice = evidence.choose(read);
             self.text = choice.char.into();
             self.chance = choice.chance;
         }
