@@ -27,25 +27,23 @@ const NOISE: u8 = 3;
 
 /// At most 1 for a still picture, and for a file that its decoder will refuse. Decodes no pixels.
 pub(super) fn frame_count(file: &[u8], format: Format) -> u32 {
-    let count = || match format {
+    let count = std::panic::catch_unwind(|| stated_frame_count(file, format));
+    count.ok().flatten().unwrap_or(1)
+}
+
+fn stated_frame_count(file: &[u8], format: Format) -> Option<u32> {
+    match format {
         Format::Png => {
             let mut decoder = png::Decoder::new(Cursor::new(file));
             decoder.set_ignore_text_chunk(true);
             decoder.set_ignore_iccp_chunk(true);
-            Some(
-                decoder
-                    .read_info()
-                    .ok()?
-                    .info()
-                    .animation_control?
-                    .num_frames,
-            )
+            let reader = decoder.read_info().ok()?;
+            Some(reader.info().animation_control?.num_frames)
         }
-        Format::WebP => Some(
-            image_webp::WebPDecoder::new(Cursor::new(file))
-                .ok()?
-                .num_frames(),
-        ),
+        Format::WebP => {
+            let decoder = image_webp::WebPDecoder::new(Cursor::new(file)).ok()?;
+            Some(decoder.num_frames())
+        }
         Format::Gif => {
             let mut options = gif::DecodeOptions::new();
             options.skip_frame_decoding(true);
@@ -54,17 +52,16 @@ pub(super) fn frame_count(file: &[u8], format: Format) -> u32 {
             Some(frames.count() as u32)
         }
         _ => None,
-    };
-    std::panic::catch_unwind(count).ok().flatten().unwrap_or(1)
+    }
 }
 
 struct Animation<'a> {
     frames: Frames<'a>,
-    look: Look,
+    header: Header,
 }
 
 /// What the file says of all its frames.
-struct Look {
+struct Header {
     size: (u32, u32),
     orientation: Orientation,
     icc_profile: Option<Vec<u8>>,
@@ -84,11 +81,11 @@ pub(super) fn outline(
 ) -> Result<Outline> {
     let count = frame_count(file, format);
     let wanted = Pages::among(choice.pages.as_ref(), count)?;
-    let Animation { frames, look } = open(file, format).map_err(|error| format.refused(error))?;
-    check_size(look.size, max_pixels)?;
+    let Animation { frames, header } = open(file, format).map_err(|error| format.refused(error))?;
+    check_size(header.size, max_pixels)?;
 
     let mut named = choice.names_all_of(&wanted).then(Vec::new);
-    let mut picker = Picker::new(choice, NOISE);
+    let mut picker = Picker::new(choice.budget.pictures, NOISE);
     let mut reached = 0;
     let mut millis = 0;
     let mut damage = None;
@@ -125,7 +122,7 @@ pub(super) fn outline(
 
     let scanned = picker.frames_seen();
     let drawn = named.unwrap_or_else(|| picker.finish());
-    let mut sheets: Vec<Sheet> = drawn.into_iter().map(|it| it.into_sheet(&look)).collect();
+    let mut sheets: Vec<Sheet> = drawn.into_iter().map(|it| it.into_sheet(&header)).collect();
     match (sheets.last_mut(), damage) {
         (None, Some(error)) => return Err(format.refused(error)),
         (None, None) => return Err(format.damaged("its end is missing")),
@@ -133,7 +130,7 @@ pub(super) fn outline(
     }
     Ok(Outline {
         count,
-        picked_from: Some(scanned).filter(|&scanned| scanned > sheets.len()),
+        picked_from: (scanned > sheets.len()).then_some(scanned),
         sheets,
         unseen: wanted.after(reached),
     })
@@ -141,10 +138,10 @@ pub(super) fn outline(
 
 fn open(file: &[u8], format: Format) -> ImageResult<Animation<'_>> {
     let source = Cursor::new(file);
-    let (look, frames) = match format {
+    match format {
         Format::Png => {
             let mut decoder = PngDecoder::new(source)?;
-            let look = Look::of(&mut decoder)?;
+            let header = Header::of(&mut decoder)?;
             let mut frames = decoder.apng()?.into_frames().peekable();
             // `image` cannot put 16-bit frames together, but the first stands alone.
             let mut first = None;
@@ -152,18 +149,12 @@ fn open(file: &[u8], format: Format) -> ImageResult<Animation<'_>> {
                 let still = DynamicImage::from_decoder(PngDecoder::new(Cursor::new(file))?)?;
                 first = Some(Ok(image::Frame::new(still.into_rgba8())));
             }
-            (look, Frames::new(Box::new(first.into_iter().chain(frames))))
+            let frames = Frames::new(Box::new(first.into_iter().chain(frames)));
+            Ok(Animation { header, frames })
         }
-        Format::WebP => {
-            let mut decoder = WebPDecoder::new(source)?;
-            (Look::of(&mut decoder)?, decoder.into_frames())
-        }
-        _ => {
-            let mut decoder = GifDecoder::new(source)?;
-            (Look::of(&mut decoder)?, decoder.into_frames())
-        }
-    };
-    Ok(Animation { frames, look })
+        Format::WebP => Animation::of(WebPDecoder::new(source)?),
+        _ => Animation::of(GifDecoder::new(source)?),
+    }
 }
 
 /// Browsers show a GIF's frame for a tenth of a second if it asks for next to nothing.
@@ -175,7 +166,16 @@ fn shown_for(frame: &image::Frame, format: Format) -> u32 {
     }
 }
 
-impl Look {
+impl<'a> Animation<'a> {
+    fn of(mut decoder: impl ImageDecoder + AnimationDecoder<'a>) -> ImageResult<Self> {
+        Ok(Self {
+            header: Header::of(&mut decoder)?,
+            frames: decoder.into_frames(),
+        })
+    }
+}
+
+impl Header {
     fn of(decoder: &mut impl ImageDecoder) -> ImageResult<Self> {
         Ok(Self {
             size: decoder.dimensions(),
@@ -186,13 +186,13 @@ impl Look {
 }
 
 impl Drawn {
-    fn into_sheet(self, look: &Look) -> Sheet {
+    fn into_sheet(self, header: &Header) -> Sheet {
         let mut image = DynamicImage::from(self.pixels);
-        image.apply_orientation(look.orientation);
+        image.apply_orientation(header.orientation);
         let mut png = Vec::new();
         let mut encoder =
             PngEncoder::new_with_quality(&mut png, CompressionType::Fast, FilterType::Up);
-        if let Some(profile) = look.icc_profile.clone() {
+        if let Some(profile) = header.icc_profile.clone() {
             encoder
                 .set_icc_profile(profile)
                 .expect("a PNG can hold one");

@@ -85,27 +85,7 @@ impl Format {
             [0x89, b'P', b'N', b'G', ..] => Self::Png,
             [0xff, 0xd8, 0xff, ..] => Self::Jpeg,
             [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Self::Gif,
-            [
-                b'B',
-                b'M',
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                _,
-                0,
-                0,
-                0,
-                ..,
-            ] => Self::Bmp,
+            _ if is_bmp(head) => Self::Bmp,
             // 42 is TIFF, and 43 BigTIFF.
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::Tiff,
             [0x1a, 0x45, 0xdf, 0xa3, ..] => Self::Video(Container::Matroska),
@@ -198,6 +178,11 @@ pub(super) fn has_brand(head: &[u8], brands: &[&str]) -> bool {
     let listed = head[..head.len().min(length.into())].chunks(4);
     let mut listed = listed.skip(2);
     listed.any(|brand| brands.iter().any(|it| it.as_bytes() == brand))
+}
+
+/// A text may start with `BM` too, but has no small header size at byte 14.
+fn is_bmp(head: &[u8]) -> bool {
+    head.starts_with(b"BM") && head.get(15..18) == Some(&[0; 3])
 }
 
 fn is_quicktime(head: &[u8]) -> bool {

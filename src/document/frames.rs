@@ -59,10 +59,10 @@ impl Choice {
 }
 
 impl<T> Picker<T> {
-    /// `noise` is how many levels compression may change a cell by.
-    pub fn new(choice: &Choice, noise: u8) -> Self {
+    /// Picks up to `most` frames. `noise` is how many levels compression may change a cell by.
+    pub fn new(most: usize, noise: u8) -> Self {
         Self {
-            most: choice.budget.pictures.clamp(1, MAX_PICKED),
+            most: most.clamp(1, MAX_PICKED),
             noise,
             scenes: Vec::new(),
             changes: HashMap::new(),
@@ -134,7 +134,7 @@ impl<T> Picker<T> {
             .retain(|&(a, b), _| a != dropped && b != dropped);
     }
 
-    /// If a new scene is an earlier one again, marks those that covered a small part of it meanwhile.
+    /// If a new scene is an earlier one again, marks those since that covered a small part of it.
     fn mark_fleeting(&mut self, id: usize, new: &Thumbnail) {
         let mut distances = self
             .recent
@@ -189,7 +189,6 @@ mod tests {
     use image::{Rgba, RgbaImage};
 
     use super::*;
-    use crate::document::pages::Budget;
 
     /// Lines of specks, which stand for a page of text.
     fn screen(seed: u64) -> RgbaImage {
@@ -211,11 +210,7 @@ mod tests {
     }
 
     fn picked(frames: impl IntoIterator<Item = RgbaImage>) -> Vec<usize> {
-        let choice = Choice {
-            pages: None,
-            budget: Budget::UNLIMITED,
-        };
-        let mut picker = Picker::new(&choice, 2);
+        let mut picker = Picker::new(MAX_PICKED, 2);
         for (content, frame) in frames.into_iter().enumerate() {
             let thumbnail = Thumbnail::of(&frame);
             picker.add(Frame {

@@ -5,6 +5,7 @@
 //! are wanted, and only on demand to a [`Raster`] of one.
 
 mod animation;
+mod canvas;
 mod faults;
 mod format;
 mod frames;

@@ -14,7 +14,7 @@ use super::{
     Content, Document, animation,
     format::{Container, Format, HEAD_BYTES, has_brand},
     programs::Programs,
-    video::Video,
+    video::{Video, VideoFile},
 };
 use crate::{
     config::Limits,
@@ -58,7 +58,8 @@ impl Opener {
         self.check_length(metadata.len(), format)?;
         if let Format::Video(container) = format {
             let sha256 = sha256_of_stream(head.chain(file)).map_err(unreadable)?;
-            let video = Video::at(path, &metadata, container, self.programs.clone());
+            let file = VideoFile::at(path, &metadata, container, self.programs.clone());
+            let video = Video::new(file);
             return Ok(self.document(sha256, format, Content::Video(video)));
         }
         head.reserve(metadata.len() as usize);
@@ -94,7 +95,7 @@ impl Opener {
         rest: impl Read,
         format: Format,
     ) -> Result<Arc<Document>> {
-        // What comes through memory is held to that limit, even if it is a video.
+        // It is held in memory, so even a video may be no larger than a PDF.
         let limit = self.max_bytes(format).min(MAX_PDF_BYTES);
         rest.take(limit + 1)
             .read_to_end(&mut bytes)
@@ -106,9 +107,9 @@ impl Opener {
     }
 
     fn spooled(&self, bytes: &[u8], container: Container) -> Result<Content> {
-        let video = Video::spooled(bytes, container, self.programs.clone());
-        let video = video.map_err(|error| Failure::storage(&std::env::temp_dir(), error))?;
-        Ok(Content::Video(video))
+        let file = VideoFile::spooled(bytes, container, self.programs.clone())
+            .map_err(|error| Failure::storage(&std::env::temp_dir(), error))?;
+        Ok(Content::Video(Video::new(file)))
     }
 
     fn document(&self, sha256: String, format: Format, content: Content) -> Arc<Document> {

@@ -97,6 +97,16 @@ pub struct Raster {
 }
 
 impl Outline {
+    /// `sheets` are the first of the pages that are `wanted`.
+    pub(super) fn of_first(sheets: Vec<Sheet>, wanted: &Pages, count: u32) -> Self {
+        Self {
+            count,
+            unseen: wanted.after(sheets.last().map_or(0, |sheet| sheet.number)),
+            sheets,
+            picked_from: None,
+        }
+    }
+
     pub fn of_one(sheet: Sheet, choice: &Choice) -> Result<Self> {
         Pages::among(choice.pages.as_ref(), 1)?;
         Ok(Self {

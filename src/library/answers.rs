@@ -1,7 +1,6 @@
 //! Writing answers, and fetching them by key or by id.
 
 use rusqlite::{Connection, OptionalExtension, Row, named_params, params};
-
 use serde::de::DeserializeOwned;
 
 use super::{Error, search::terms, v1};

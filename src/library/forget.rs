@@ -32,7 +32,7 @@ impl Library {
     /// Returns how many answers were erased, with any that an earlier call could only remove.
     pub async fn forget(&self, what: Forget) -> Result<usize> {
         self.run(move |connection| {
-            // It may have been named by its place in a list, which a second try must find unchanged.
+            // It may be named by its place in a list, which a second try must find unchanged.
             if matches!(what, Forget::Answer(_)) {
                 connection.execute_batch("INSERT INTO unerased VALUES (0)")?;
                 empty_log(connection, "Nothing was removed, since text")?;

@@ -49,7 +49,8 @@ impl Library {
         let file = home.state(FILE_NAME);
         run_blocking(move || match schema::open(&file) {
             Ok(connection) => {
-                // Also when the proxy is never used again. A library that cannot be written can still be read.
+                // Here, as the proxy may never be used again. A failure is ignored, since a
+                // library that cannot be written can still be read.
                 let _ = reports::remove_expired(&connection);
                 Ok(Self::new(connection, Some(file)))
             }

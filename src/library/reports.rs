@@ -22,8 +22,7 @@ pub struct StoredReport {
     pub size: Option<(u32, u32)>,
     pub path: Option<PathBuf>,
     pub report: Report,
-    /// `None` for a failure, and for an answer that another try may better.
-    /// One for each page.
+    /// One for each page. `None` for a failure, and for an answer that another try may better.
     pub answer: Option<Vec<StoredAnswer>>,
 }
 

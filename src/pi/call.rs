@@ -88,21 +88,9 @@ impl Call {
 
     /// For work that must not involve Pi or the network.
     pub(super) fn local_context(&self) -> Arc<Context> {
-        let Context {
-            engine,
-            config,
-            caller,
-            ..
-        } = &*self.context;
-        let mut config = config.clone();
-        config.ocr.download_url = None;
-        Context::new(
-            engine.clone(),
-            config,
-            caller.clone(),
-            Reporter::new(|_| {}),
-        )
-        .into()
+        let mut context = self.fresh_context(Reporter::new(|_| {}));
+        context.config.ocr.download_url = None;
+        context.into()
     }
 
     /// For work that outlives this request, and so needs a link of its own.
@@ -124,20 +112,18 @@ impl Call {
 
     /// For a client that has no logins to lend.
     pub fn context_without_host(&self) -> Arc<Context> {
+        self.fresh_context(self.context.progress.clone()).into()
+    }
+
+    /// With the same settings, and no host.
+    fn fresh_context(&self, progress: Reporter) -> Context {
         let Context {
             engine,
             config,
             caller,
-            progress,
             ..
         } = &*self.context;
-        Context::new(
-            engine.clone(),
-            config.clone(),
-            caller.clone(),
-            progress.clone(),
-        )
-        .into()
+        Context::new(engine.clone(), config.clone(), caller.clone(), progress)
     }
 
     pub(super) fn toolbox(&self) -> Toolbox {

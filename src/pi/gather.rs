@@ -17,6 +17,7 @@ use super::{
 use crate::{
     document::Format,
     error::{Code, Result, run_blocking},
+    paths,
     picture::{Picture, View, copy},
     reading::{
         Content, Context, Input, Source, Subject,
@@ -43,13 +44,6 @@ pub(super) struct Item {
     /// Its index among the message's images.
     pub held: Option<usize>,
     is_skipped: bool,
-}
-
-/// What the text of a message comes to.
-struct FromText {
-    items: Vec<Item>,
-    question: Question,
-    has_pasted_names: bool,
 }
 
 pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<Gathered> {
@@ -83,19 +77,14 @@ pub(super) async fn gather(context: &Arc<Context>, message: Message) -> Result<G
     let scanning = run_blocking(move || Ok(read_text(&scanner, &words, &omitted, is_typed)));
 
     let (attached, from_text) = tokio::join!(join_all(loading), scanning);
-    let FromText {
-        items,
-        question,
-        has_pasted_names,
-    } = from_text?;
-    let items = each_once(
-        attached.into_iter().chain(read_as_text).chain(items),
-        context.config.max_images_per_turn,
-    );
+    let from_text = from_text?;
+    let items = attached
+        .into_iter()
+        .chain(read_as_text)
+        .chain(from_text.items);
     Ok(Gathered {
-        items,
-        question,
-        has_pasted_names,
+        items: each_once(items, context.config.max_images_per_turn),
+        ..from_text
     })
 }
 
@@ -123,7 +112,9 @@ impl Item {
             crop: None,
             known_as: None,
         };
-        if let (true, Content::Opened(view)) = (self.is_skipped, &input.content) {
+        if self.is_skipped
+            && let Content::Opened(view) = &input.content
+        {
             // With its hash, by which the model can still ask for it.
             input.known_as = Some(Subject::of(view, Vec::new()));
             input.content = Content::Refused(context.over_the_limit());
@@ -201,7 +192,7 @@ async fn original_of(
 }
 
 /// Blocks.
-fn read_text(context: &Context, text: &str, omitted: &[String], is_typed: bool) -> FromText {
+fn read_text(context: &Context, text: &str, omitted: &[String], is_typed: bool) -> Gathered {
     let pastes = pasted::find(text);
     let mut mentions = if is_typed {
         mentions::find(text, &pastes, &context.caller)
@@ -214,7 +205,7 @@ fn read_text(context: &Context, text: &str, omitted: &[String], is_typed: bool) 
     mentions
         .requested
         .retain(|it| context.config.auto_detect_local_paths || is_attached(it));
-    FromText {
+    Gathered {
         question,
         has_pasted_names: mentions.has_pasted_names && context.config.auto_detect_local_paths,
         items: open_mentioned(context, text, mentions.requested),
@@ -245,7 +236,6 @@ fn question(text: &str, pastes: &[Paste], mentions: &[Mention], context: &Contex
 fn open_mentioned(context: &Context, text: &str, mut mentions: Vec<Mention>) -> Vec<Item> {
     let allowance = context.config.max_images_per_turn;
     let mut seen = HashSet::new();
-
     mentions.retain(|it| seen.insert(it.file.clone().map_err(|failure| failure.message)));
     let unnamed = mentions.len().saturating_sub(allowance + MAX_SKIPPED_NAMES);
     mentions.truncate(allowance + MAX_SKIPPED_NAMES);
@@ -289,8 +279,8 @@ fn open_mentioned(context: &Context, text: &str, mut mentions: Vec<Mention>) -> 
 /// A paste is an attachment, though it lies outside the project. A link with its name is not.
 fn is_in_temp_dir(path: &Path, context: &Context) -> bool {
     let temp_dir = Path::new(context.caller.var("TMPDIR").unwrap_or("/tmp"));
-    let expected = crate::paths::real(temp_dir).join(path.file_name().unwrap_or_default());
-    crate::paths::real(path) == expected
+    let expected = paths::real(temp_dir).join(path.file_name().unwrap_or_default());
+    paths::real(path) == expected
 }
 
 /// Merges items with the same bytes, and marks those past the allowance as skipped.

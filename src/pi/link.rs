@@ -118,11 +118,8 @@ impl Link {
 #[async_trait]
 impl User for Link {
     async fn confirms(&self, question: &str) -> bool {
-        self.ask(Ask::Confirm {
-            question: question.into(),
-        })
-        .await
-            == Some(true)
+        let question = question.into();
+        self.ask(Ask::Confirm { question }).await == Some(true)
     }
 }
 

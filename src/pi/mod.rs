@@ -15,7 +15,6 @@ mod markup;
 mod mentions;
 mod message;
 mod originals;
-
 mod picker;
 pub mod protocol;
 mod recall;

@@ -24,32 +24,19 @@ pub(super) async fn choose(call: &mut Call, argument: &str) -> Result<String> {
     let own = endpoint_model(call);
     let of_pi = pi_models(call).await;
     let label = if argument.is_empty() {
-        let mut options: Vec<String> = own.iter().cloned().collect();
-        options.extend(
-            of_pi
-                .iter()
-                .filter(|label| own.as_ref() != Some(label))
-                .cloned(),
-        );
-        options.push(LOCAL_OCR.into());
+        let options = options(own.as_ref(), &of_pi);
         let current = &call.context.config.models[0].label;
-        let title = format!("Vision model (now {current}). Pi's own models work only inside Pi.");
-        match call
-            .link
-            .ask(Ask::Select {
-                title,
-                options: options.clone(),
-            })
-            .await
-        {
-            Some(picked) => picked,
-            None => {
-                return Ok(format!(
-                    "The vision model is still {current}. Choices: {}",
-                    options.join(", ")
-                ));
-            }
-        }
+        let ask = Ask::Select {
+            title: format!("Vision model (now {current}). Pi's own models work only inside Pi."),
+            options: options.clone(),
+        };
+        let Some(picked) = call.link.ask(ask).await else {
+            return Ok(format!(
+                "The vision model is still {current}. Choices: {}",
+                options.join(", ")
+            ));
+        };
+        picked
     } else {
         argument.to_owned()
     };
@@ -86,6 +73,13 @@ pub(super) async fn choose(call: &mut Call, argument: &str) -> Result<String> {
         text.push_str(ONLY_INSIDE_PI);
     }
     Ok(text)
+}
+
+fn options(own: Option<&String>, of_pi: &[String]) -> Vec<String> {
+    let others = of_pi.iter().filter(|&label| own != Some(label));
+    let mut options: Vec<String> = own.into_iter().chain(others).cloned().collect();
+    options.push(LOCAL_OCR.into());
+    options
 }
 
 /// Also if it is named by variables that an earlier choice has overruled.

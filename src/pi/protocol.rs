@@ -11,7 +11,7 @@ use super::{
     entries::{Block, Entry},
     gate::PiFacts,
     link::Ask,
-    message::{Attachment, Message},
+    message::{Attachment, Message, Origin},
 };
 use crate::{
     config::{Caller, Home},
@@ -114,7 +114,7 @@ pub struct HistoryEvent {
 pub struct Unseen {
     /// The shim's name for it.
     pub key: String,
-    pub origin: super::message::Origin,
+    pub origin: Origin,
     pub hashes: Vec<String>,
     /// Its reading was cancelled, and is to be done again in full.
     #[serde(default)]

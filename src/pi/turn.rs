@@ -19,6 +19,7 @@ use crate::{
     config::Language,
     document::{Format, Opener},
     error::{Result, run_blocking},
+    paths::PathText,
     picture::{Picture, View, copy},
     reading::{
         Context, Provenance, Reader, Reading, Reuse,
@@ -250,7 +251,7 @@ fn reference(item: &Item, held_count: usize) -> Option<Reference> {
         path: item
             .path
             .as_deref()
-            .map(|path| crate::paths::PathText::of(path).to_string()),
+            .map(|path| PathText::of(path).to_string()),
         held: item.held.map(|index| (index, held_count)),
     })
 }
@@ -282,12 +283,7 @@ fn headline(readings: &[Reading]) -> String {
         .iter()
         .filter(|reading| reading.outcome.is_ok())
         .count();
-    let has_pages = |it: &Reading| {
-        it.subjects
-            .iter()
-            .any(|subject| subject.page.is_some_and(|page| page.millis.is_none()))
-    };
-    let noun = if readings.iter().all(has_pages) {
+    let noun = if readings.iter().all(is_of_a_page) {
         "page"
     } else {
         "image"
@@ -296,4 +292,10 @@ fn headline(readings: &[Reading]) -> String {
         &format!("Read {}: {}", count(read, noun), listed.join(", ")),
         200,
     )
+}
+
+/// As against a frame, or a file with only one picture.
+fn is_of_a_page(reading: &Reading) -> bool {
+    let mut pages = reading.subjects.iter().filter_map(|subject| subject.page);
+    pages.any(|page| page.millis.is_none())
 }

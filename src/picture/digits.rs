@@ -26,11 +26,8 @@ pub fn draw_at_end_of_page(digits: &str, (width, height): (u32, u32)) -> Arc<Pic
     });
     let mut page = GrayImage::from_fn(width, height, |x, y| {
         let is_in_row = y % 40 < 16 && (40..width * 3 / 4).contains(&x);
-        Luma([if is_in_row && fastrand::bool() {
-            190
-        } else {
-            255
-        }])
+        let is_speck = is_in_row && fastrand::bool();
+        Luma([if is_speck { 190 } else { 255 }])
     });
     let left = (width - sign.width()) / 2;
     imageops::replace(

@@ -7,7 +7,6 @@ mod decode;
 pub mod digits;
 mod encode;
 mod fit;
-
 mod jpeg;
 mod palette;
 mod prepare;

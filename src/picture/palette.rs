@@ -21,16 +21,26 @@ const MIN_INNER_PIXELS: u32 = 16;
 const MIN_LINE_PX: usize = 48;
 /// How many levels a shade may move in each channel. The second is for a palette that overflows.
 const TOLERANCES: [u8; 2] = [14, 22];
+/// So many of the commonest flat colours are taken for backgrounds.
 const BACKGROUNDS: usize = 4;
 
-#[derive(Default)]
+/// How much of the picture has one colour.
 struct Usage {
+    colour: Colour,
     pixels: u32,
     /// Those whose neighbours have the same colour.
     inner_pixels: u32,
 }
 
 impl Usage {
+    fn new(colour: Colour) -> Self {
+        Self {
+            colour,
+            pixels: 0,
+            inner_pixels: 0,
+        }
+    }
+
     fn is_flat(&self) -> bool {
         self.inner_pixels >= MIN_INNER_PIXELS
     }
@@ -43,40 +53,34 @@ struct Palette {
 
 /// `None` if a palette would not do the picture justice.
 pub(super) fn encode(pixels: &RgbImage) -> Option<Vec<u8>> {
-    let mut usages: Vec<(Colour, Usage)> = count_colours(pixels)?
-        .into_iter()
-        .map(|(key, usage)| (colour_of(key), usage))
-        .collect();
-    usages
-        .sort_unstable_by_key(|(colour, usage)| (!usage.is_flat(), Reverse(usage.pixels), *colour));
-    let (flat, shades) = usages.split_at(usages.partition_point(|(_, usage)| usage.is_flat()));
-    let in_shades: u32 = shades.iter().map(|(_, usage)| usage.pixels).sum();
+    let mut usages: Vec<Usage> = count_colours(pixels)?.into_values().collect();
+    usages.sort_unstable_by_key(|it| (!it.is_flat(), Reverse(it.pixels), it.colour));
+    let (flat, shades) = usages.split_at(usages.partition_point(Usage::is_flat));
+    let in_shades: u32 = shades.iter().map(|it| it.pixels).sum();
     let share_of_shades = f64::from(in_shades) / (pixels.len() / 3) as f64;
-    let tolerances: &[u8] =
-        if flat.len() <= MAX_FLAT_COLOURS && share_of_shades <= MAX_SHARE_OF_SHADES {
-            &TOLERANCES
-        } else {
-            &[0]
-        };
+    let may_round = flat.len() <= MAX_FLAT_COLOURS && share_of_shades <= MAX_SHARE_OF_SHADES;
+    let tolerances: &[u8] = if may_round { &TOLERANCES } else { &[0] };
     let palette = tolerances
         .iter()
         .find_map(|&tolerance| Palette::of(flat, shades, tolerance))?;
     Some(palette.png_of(pixels))
 }
 
+/// A number hashes faster than three bytes.
 fn key_of([red, green, blue]: Colour) -> u32 {
     u32::from_le_bytes([red, green, blue, 0])
-}
-
-fn colour_of(key: u32) -> Colour {
-    let [red, green, blue, _] = key.to_le_bytes();
-    [red, green, blue]
 }
 
 fn distance(a: Colour, b: Colour) -> u8 {
     a[0].abs_diff(b[0])
         .max(a[1].abs_diff(b[1]))
         .max(a[2].abs_diff(b[2]))
+}
+
+fn nearest(colours: &[Colour], colour: Colour) -> Option<u8> {
+    let indexed = (0..=u8::MAX).zip(colours);
+    let (index, _) = indexed.min_by_key(|&(_, &it)| distance(it, colour))?;
+    Some(index)
 }
 
 fn rows_of(pixels: &RgbImage) -> std::slice::ChunksExact<'_, Colour> {
@@ -89,7 +93,9 @@ fn count_colours(pixels: &RgbImage) -> Option<FxHashMap<u32, Usage>> {
     for (y, row) in rows.iter().enumerate() {
         let mut x = 0;
         for run in row.chunk_by(|a, b| a == b) {
-            let usage = usages.entry(key_of(run[0])).or_default();
+            let usage = usages
+                .entry(key_of(run[0]))
+                .or_insert_with(|| Usage::new(run[0]));
             usage.pixels += run.len() as u32;
             if !usage.is_flat() {
                 usage.inner_pixels += inner_pixels(&rows, (x, y), run.len());
@@ -118,11 +124,14 @@ fn inner_pixels(rows: &[&[Colour]], (x, y): (usize, usize), length: usize) -> u3
 
 impl Palette {
     /// Both lists start with the commonest colour.
-    fn of(flat: &[(Colour, Usage)], shades: &[(Colour, Usage)], tolerance: u8) -> Option<Self> {
+    fn of(flat: &[Usage], shades: &[Usage], tolerance: u8) -> Option<Self> {
         let backgrounds = &flat[..flat.len().min(BACKGROUNDS)];
-        let mut colours: Vec<Colour> = flat.iter().map(|(colour, _)| *colour).collect();
-        for &(shade, _) in shades {
-            let contrast = backgrounds.iter().map(|(it, _)| distance(*it, shade)).min();
+        let mut colours: Vec<Colour> = flat.iter().map(|it| it.colour).collect();
+        for shade in shades.iter().map(|it| it.colour) {
+            let contrast = backgrounds
+                .iter()
+                .map(|it| distance(it.colour, shade))
+                .min();
             let allowed = tolerance.min(contrast.unwrap_or(0) / 2 + 1);
             if colours.iter().all(|&it| distance(it, shade) > allowed) {
                 colours.push(shade);
@@ -131,16 +140,13 @@ impl Palette {
                 return None;
             }
         }
-        let nearest = |colour| {
-            (0..=u8::MAX)
-                .zip(&colours)
-                .min_by_key(|(_, it)| distance(**it, colour))
-        };
-        let all = flat.iter().chain(shades);
-        let indices = all.map(|&(colour, _)| Some((key_of(colour), nearest(colour)?.0)));
-        let indices = indices
-            .collect::<Option<_>>()
-            .filter(|_| colours.len() <= MAX_COLOURS)?;
+        if colours.len() > MAX_COLOURS {
+            return None;
+        }
+        let mut indices = FxHashMap::default();
+        for usage in flat.iter().chain(shades) {
+            indices.insert(key_of(usage.colour), nearest(&colours, usage.colour)?);
+        }
         Some(Self { colours, indices })
     }
 

@@ -5,6 +5,8 @@ use std::{fmt, str::FromStr};
 use image::{RgbImage, metadata::Orientation};
 use serde::{Deserialize, Serialize};
 
+use crate::document::upright_size;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(from = "[u32; 4]", into = "[u32; 4]")]
 pub struct Rect {
@@ -289,8 +291,6 @@ impl FromStr for Point {
         }
     }
 }
-
-use crate::document::upright_size;
 
 /// Visits each group of touching `true` cells, in reading order, with the cells' indices.
 pub fn for_each_group(mut mask: Vec<bool>, width: usize, mut visit: impl FnMut(Rect, &[usize])) {

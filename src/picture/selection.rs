@@ -33,26 +33,22 @@ impl Selection {
         }
         let outline = document.outline(choice)?;
         let notes = notes_on(&outline);
-        let pictures = outline.sheets.into_iter().map(|mut sheet| {
-            let png = sheet
-                .png
-                .take()
-                .map(|png| decode_base64(png.as_bytes()))
-                .transpose()?;
-            let encoded =
-                png.map(|png| Encoded::check(png.into(), ImageFormat::Png, document.format()));
-            Ok(Picture::new(
-                document,
-                sheet,
-                outline.count,
-                encoded.transpose()?,
-            ))
-        });
+        let sheets = outline.sheets.into_iter();
+        let pictures = sheets.map(|sheet| picture_of(sheet, outline.count, document));
         Ok(Self {
             pictures: pictures.collect::<Result<_>>()?,
             notes,
         })
     }
+}
+
+fn picture_of(mut sheet: Sheet, count: u32, document: &Arc<Document>) -> Result<Arc<Picture>> {
+    let Some(base64) = sheet.png.take() else {
+        return Ok(Picture::new(document, sheet, count, None));
+    };
+    let png = decode_base64(base64.as_bytes())?;
+    let encoded = Encoded::check(png.into(), ImageFormat::Png, document.format())?;
+    Ok(Picture::new(document, sheet, count, Some(encoded)))
 }
 
 fn notes_on(outline: &Outline) -> Vec<Note> {

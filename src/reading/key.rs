@@ -80,14 +80,9 @@ mod tests {
     use crate::testing::World;
 
     fn subject(sha256: &str, crop: Option<&str>) -> Subject {
-        let crop = crop.map(|crop| crop.parse().unwrap());
         Subject {
-            sha256: sha256.into(),
-            size: (9, 9),
-            crop,
-            page: None,
-            is_only_text: false,
-            paths: Vec::new(),
+            crop: crop.map(|crop| crop.parse().unwrap()),
+            ..Subject::whole(sha256.into(), (9, 9))
         }
     }
 

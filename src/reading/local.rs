@@ -152,9 +152,8 @@ pub(super) async fn changes(
     };
     let can_read =
         may_download || (difference.is_same_screen && ocr::has_weights(&context.config.ocr));
-    let (before, after) = (&difference.before, &difference.after);
-    let old = text_of(context, views[0], before, areas[0], can_read).await?;
-    let new = text_of(context, views[1], after, areas[1], can_read).await?;
+    let old = text_of(context, views[0], &difference.before, areas[0], can_read).await?;
+    let new = text_of(context, views[1], &difference.after, areas[1], can_read).await?;
     run_blocking(move || {
         let (before, after) = rayon::join(
             || old.into_survey(&difference.before),

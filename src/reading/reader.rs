@@ -46,7 +46,23 @@ struct Look {
     views: Vec<View>,
     /// On a document's last page: what is not read of it.
     left_out: Vec<picture::Note>,
+    /// Its files' share of [`OPEN_FILES_KB`].
     _room: Arc<OwnedSemaphorePermit>,
+}
+
+impl Look {
+    /// There is one view for each input.
+    fn at(inputs: &[Input], views: Vec<View>, room: Arc<OwnedSemaphorePermit>) -> Self {
+        let pairs = inputs.iter().zip(&views);
+        Self {
+            inputs: pairs
+                .map(|(input, view)| input.narrowed_to(view.clone()))
+                .collect(),
+            views,
+            left_out: Vec::new(),
+            _room: room,
+        }
+    }
 }
 
 impl Reader {
@@ -91,13 +107,13 @@ impl Reader {
         self.with_budget(budget)
     }
 
-    /// After `cancel`, each task that is left still gives a reading, which says that it was.
+    /// After `cancel`, each task that is left still gives a reading, which says it was cancelled.
     pub fn cancelled_by(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
     }
 
-    /// One reading for each task, or for each of its pages, as they finish. Nothing starts until the
-    /// stream is polled, and dropping it ends every call that nobody else waits for.
+    /// One reading for each task, or for each of its pages, as they finish. Nothing starts until
+    /// the stream is polled, and dropping it ends every call that nobody else waits for.
     pub fn read(&self, tasks: Vec<Task>) -> impl Stream<Item = Reading> + Send + use<> {
         let total = Arc::new(AtomicU64::new(tasks.len() as u64));
         let context = self.request.context.clone();
@@ -210,12 +226,10 @@ impl Reader {
     }
 
     async fn open_unless_cancelled(self: Arc<Self>, task: Task) -> Result<Vec<Look>> {
-        let refusal = task.iter().find_map(|input| match &input.content {
-            Content::Refused(failure) => Some(failure.clone()),
-            _ => None,
-        });
-        if let Some(failure) = refusal {
-            return Err(failure);
+        for input in &task {
+            if let Content::Refused(failure) = &input.content {
+                return Err(failure.clone());
+            }
         }
         let opening = self.cancel.run_until_cancelled(self.open(&task));
         opening.await.unwrap_or_else(|| Err(Failure::cancelled()))
@@ -230,32 +244,20 @@ impl Reader {
             .clone()
             .acquire_many_owned(kilobytes.min(OPEN_FILES_KB.into()) as u32);
         let room = Arc::new(room.await.expect("it is never closed"));
-        let look_at = |pairs: Vec<(&Input, View)>| Look {
-            inputs: pairs
-                .iter()
-                .map(|(input, view)| input.narrowed_to(view.clone()))
-                .collect(),
-            views: pairs.into_iter().map(|(_, view)| view).collect(),
-            left_out: Vec::new(),
-            _room: room.clone(),
-        };
         let [input] = task else {
             let views = try_join_all(task.iter().map(|input| input.open_one(context))).await?;
             let views = views.into_iter().map(|view| view.one_of(task.len()));
-            let mut look = look_at(task.iter().zip(views).collect());
-            look.left_out.extend(
-                look.inputs
-                    .iter()
-                    .any(Input::has_pages)
-                    .then_some(picture::Note::OtherPages),
-            );
+            let mut look = Look::at(task, views.collect(), room);
+            if look.inputs.iter().any(Input::has_pages) {
+                look.left_out.push(picture::Note::OtherPages);
+            }
             return Ok(vec![look]);
         };
         let opened = input.open(context, self.budget).await?;
         let mut looks: Vec<Look> = opened
             .views
             .into_iter()
-            .map(|view| look_at(vec![(input, view)]))
+            .map(|view| Look::at(task, vec![view], room.clone()))
             .collect();
         looks.last_mut().expect("there is a view").left_out = opened.notes;
         Ok(looks)
@@ -309,17 +311,10 @@ impl Reader {
         reading.subjects.clear();
         for (input, view) in inputs.iter().zip(views) {
             let subject = Subject::of(view, input.paths.clone());
-            reading.subjects.push(match &input.known_as {
-                Some(original) => {
-                    substitutions.push(Note::SmallerCopyRead { size: subject.size });
-                    Subject {
-                        crop: input.crop,
-                        page: subject.page,
-                        ..original.clone()
-                    }
-                }
-                None => subject.clone(),
-            });
+            if input.known_as.is_some() {
+                substitutions.push(Note::SmallerCopyRead { size: subject.size });
+            }
+            reading.subjects.push(as_reported(input, &subject));
             subjects.push(subject);
         }
 
@@ -342,6 +337,18 @@ async fn spawn<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
     AbortOnDropHandle::new(tokio::spawn(work)).await?
+}
+
+/// The original, if `subject` is a smaller copy that is read in its place.
+fn as_reported(input: &Input, subject: &Subject) -> Subject {
+    match &input.known_as {
+        Some(original) => Subject {
+            crop: input.crop,
+            page: subject.page,
+            ..original.clone()
+        },
+        None => subject.clone(),
+    }
 }
 
 /// What is said of a task that gets no further.

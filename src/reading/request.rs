@@ -29,11 +29,8 @@ impl ReadRequest {
     /// A page with nothing but text needs no model, whichever was asked for.
     pub fn for_subjects(&self, subjects: &[Subject]) -> Self {
         let mut request = self.clone();
-        if let [
-            Subject {
-                is_only_text: true, ..
-            },
-        ] = subjects
+        if let [only] = subjects
+            && only.is_only_text
         {
             request.chain = self.chain.only(&Model::own_text().into());
         }

@@ -100,13 +100,12 @@ pub(super) async fn call(toolbox: &Toolbox, arguments: Arguments) -> Result<Outp
     let crop = parse_crop(crop)?;
     let mut inputs = Vec::new();
     for name in paths {
-        inputs.push(
-            if inputs.len() < toolbox.context.config.max_images_per_turn {
-                input_named(toolbox, name).await
-            } else {
-                Input::new(Source::File(name), Err(toolbox.context.over_the_limit()))
-            },
-        );
+        let input = if inputs.len() < toolbox.context.config.max_images_per_turn {
+            input_named(toolbox, name).await
+        } else {
+            Input::new(Source::File(name), Err(toolbox.context.over_the_limit()))
+        };
+        inputs.push(input);
     }
     let request = AnalyzeRequest {
         inputs,
@@ -154,7 +153,7 @@ pub async fn run(toolbox: &Toolbox, request: AnalyzeRequest) -> Result<Analysis>
     };
 
     let mut question = Question::new(&question, context.config.language);
-    // They are for searching the library, which a conversation's answers stay out of.
+    // Summaries are for searching the library, which a conversation's answers stay out of.
     question.wants_summary = toolbox.conversation.is_none();
     let language = question.language;
     let reuse = if force { Reuse::Nothing } else { Reuse::Whole };

@@ -74,12 +74,8 @@ pub(super) fn parse<T: DeserializeOwned + JsonSchema>(mut arguments: Value) -> R
         given.retain(|_, value| !value.is_null() && *value != "");
         let schema = schema_of::<T>().to_value();
         for (name, value) in given {
-            unquote(
-                value,
-                schema["properties"][name]["type"]
-                    .as_str()
-                    .unwrap_or_default(),
-            );
+            let expected_type = schema["properties"][name]["type"].as_str();
+            unquote(value, expected_type.unwrap_or_default());
         }
     }
     serde_path_to_error::deserialize(arguments).map_err(|error| Code::BadArgument.because(error))
@@ -108,7 +104,6 @@ pub(super) fn pages<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Pages
 pub(super) fn one_or_many<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<String>, D::Error> {
     match Value::deserialize(source)? {
         Value::String(one) => Ok(vec![one]),
-
         many => serde_json::from_value(many).map_err(serde::de::Error::custom),
     }
 }

@@ -15,7 +15,7 @@ use crate::{
         find::{Match, find},
         outline,
     },
-    picture::{Point, Rect, View},
+    picture::{self, Point, Rect, View},
     reading::{Input, Note, Reader, Reuse, Survey, local, report},
     text::{count, one_line},
     vision::Question,
@@ -59,7 +59,6 @@ pub struct Request {
 
 pub struct Measurement {
     pub view: View,
-
     pub survey: Option<Arc<Survey>>,
     find: Option<String>,
     pub matches: Vec<Match>,
@@ -130,11 +129,9 @@ pub async fn run(toolbox: &Toolbox, request: Request) -> Result<Measurement> {
     };
     let stopped_at_y = survey.as_ref().and_then(|it| it.transcript.stopped_at_y);
     notes.extend(stopped_at_y.map(|at_y| Note::OcrStopped { at_y }.to_string()));
-    notes.extend(
-        view.picture()
-            .page()
-            .map(|_| crate::picture::Note::OtherPages.to_string()),
-    );
+    if view.picture().page().is_some() {
+        notes.push(picture::Note::OtherPages.to_string());
+    }
     notes.extend(view.picture().gaps().iter().map(ToString::to_string));
     let matches = survey
         .as_ref()

@@ -180,7 +180,7 @@ mod tests {
             },
             "question": {"type": "string"},
             "crop": {"type": "string", "description": "x,y,width,height"},
-        "pages": {"type": "string", "description": "Or frames: 2-4"},
+            "pages": {"type": "string", "description": "Or frames: 2-4"},
             "compare": {"type": "boolean"},
             "ocr": {"type": "boolean", "description": "Exact text"},
         }});

@@ -24,25 +24,14 @@ pub(super) fn decode(file: &HeifFile, item: ItemId, max_pixels: u64) -> Result<I
     let mut decoder = Decoder::with_settings(&settings).map_err(undecodable)?;
 
     let mut image = colours(file, item, &mut decoder)?;
-    let is_alpha =
-        |property: &Property| matches!(property, Property::AuxiliaryType(it) if it == ALPHA);
-    let mut companions = file.referencing_items(item, b"auxl").into_iter();
-    if let Some(mask) = companions.find(|&it| {
-        file.item_properties(it)
-            .is_ok_and(|mut all| all.any(is_alpha))
-    }) {
+    if let Some(mask) = alpha_of(file, item) {
         let mask = colours(file, mask, &mut decoder)?;
         if (mask.width, mask.height) != (image.width, image.height) {
             return Err(Error::Unsupported("alpha of another size".into()));
         }
         let is_premultiplied = !file.referenced_items(item, b"prem").is_empty();
-        for (pixel, grey) in image
-            .data
-            .as_chunks_mut::<4>()
-            .0
-            .iter_mut()
-            .zip(mask.data.chunks(4))
-        {
+        let (pixels, _) = image.data.as_chunks_mut::<4>();
+        for (pixel, grey) in pixels.iter_mut().zip(mask.data.chunks(4)) {
             pixel[3] = grey[0];
             if is_premultiplied {
                 *pixel = demultiplied(*pixel);
@@ -50,6 +39,16 @@ pub(super) fn decode(file: &HeifFile, item: ItemId, max_pixels: u64) -> Result<I
         }
     }
     Ok(image)
+}
+
+fn alpha_of(file: &HeifFile, item: ItemId) -> Option<ItemId> {
+    let is_alpha =
+        |property: &Property| matches!(property, Property::AuxiliaryType(it) if it == ALPHA);
+    let mut companions = file.referencing_items(item, b"auxl").into_iter();
+    companions.find(|&it| {
+        file.item_properties(it)
+            .is_ok_and(|mut all| all.any(is_alpha))
+    })
 }
 
 fn colours(file: &HeifFile, item: ItemId, decoder: &mut Decoder) -> Result<Image<u8>, Error> {
@@ -153,7 +152,8 @@ fn samples(
     size: (u32, u32),
     depth: u8,
 ) -> Vec<u16> {
-    let (width, height) = (size.0 as usize, size.1 as usize);
+    let width = size.0 as usize;
+    let height = size.1 as usize;
     let mut samples = Vec::with_capacity(width * height);
     for row in picture
         .plane(component)

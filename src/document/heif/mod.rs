@@ -46,12 +46,7 @@ pub(super) fn outline(
             ..Sheet::new(number, size)
         });
     }
-    Ok(Outline {
-        count: items.len() as u32,
-        unseen: wanted.after(sheets.last().map_or(0, |sheet| sheet.number)),
-        sheets,
-        picked_from: None,
-    })
+    Ok(Outline::of_first(sheets, &wanted, items.len() as u32))
 }
 
 pub(super) fn render(bytes: &[u8], format: Format, number: u32, max_pixels: u64) -> Result<Raster> {
@@ -134,15 +129,17 @@ fn aperture(property: &Property, whole: (u32, u32)) -> Option<[u32; 4]> {
     else {
         return None;
     };
-    let span = |length: (u32, u32), offset: (i32, u32), whole: u32| {
-        let length = f64::from(length.0) / f64::from(length.1);
-        let start = f64::from(offset.0) / f64::from(offset.1) + (f64::from(whole) - length) / 2.0;
-        let start = (start.round() as u32).min(whole);
-        (start, (length.round() as u32).min(whole - start))
-    };
     let (x, width) = span(width, horiz_offset, whole.0);
     let (y, height) = span(height, vert_offset, whole.1);
     Some([x, y, width, height])
+}
+
+/// The start and length of an aperture along one side. The file gives fractions.
+fn span(length: (u32, u32), offset: (i32, u32), whole: u32) -> (u32, u32) {
+    let length = f64::from(length.0) / f64::from(length.1);
+    let start = f64::from(offset.0) / f64::from(offset.1) + (f64::from(whole) - length) / 2.0;
+    let start = (start.round() as u32).min(whole);
+    (start, (length.round() as u32).min(whole - start))
 }
 
 /// The file's own, or one for the primaries that it names by number.

@@ -50,16 +50,10 @@ pub(super) fn strikes_on(page: &Page) -> Vec<Rect> {
             .is_some_and(|it| it.as_str() == "StrikeOut")
         {
             let corners = annotation.get::<Vec<f64>>("QuadPoints").unwrap_or_default();
-            lines.extend(
-                corners
-                    .as_chunks()
-                    .0
-                    .iter()
-                    .map(|&[x0, y0, x1, _, _, y2, _, _]| {
-                        let middle = y2.min(y0) + (y0 - y2).abs() * 0.43;
-                        Rect::new(x0, middle, x1, middle)
-                    }),
-            );
+            for &[x0, y0, x1, _, _, y2, _, _] in corners.as_chunks().0 {
+                let middle = y2.min(y0) + (y0 - y2).abs() * 0.43;
+                lines.push(Rect::new(x0, middle, x1, middle));
+            }
         }
     }
     lines

@@ -106,8 +106,7 @@ impl Figures {
             let (first, first_colour) = *self.first_vivid.get_or_insert((bounds, colour));
             let is_alike = colour == first_colour
                 && (bounds.area() - first.area()).abs() < first.area() * 0.02;
-            let is_in_row = (bounds.y0 - first.y0).abs() + (bounds.y1 - first.y1).abs() < 2.0
-                && colour == first_colour;
+            let is_in_row = are_level(&bounds, &first) && colour == first_colour;
             self.has_vivid_marks |= !is_alike && !is_in_row;
         }
     }
@@ -117,11 +116,7 @@ impl Figures {
         // A shaded cell may be empty, but then its row has text in a cell of the same height.
         let holds_text = |area: &&Rect| words.iter().any(|&word| area.contains(word));
         let (with_text, empty): (Vec<&Rect>, Vec<&Rect>) = self.boxes.iter().partition(holds_text);
-        let is_cell = |it: &Rect| {
-            with_text
-                .iter()
-                .any(|other| (other.y0 - it.y0).abs() + (other.y1 - it.y1).abs() < 2.0)
-        };
+        let is_cell = |it: &Rect| with_text.iter().any(|other| are_level(other, it));
         (words.is_empty() && self.is_anything_drawn)
             || self.image_area >= self.page.area() * MIN_IMAGE_SHARE
             || self.has_vivid_marks
@@ -131,4 +126,9 @@ impl Figures {
             || self.slanted_paths >= MIN_SLANTED_PATHS
             || empty.into_iter().filter(|it| !is_cell(it)).count() >= MIN_EMPTY_BOXES
     }
+}
+
+/// As the cells of one row are.
+fn are_level(a: &Rect, b: &Rect) -> bool {
+    (a.y0 - b.y0).abs() + (a.y1 - b.y1).abs() < 2.0
 }

@@ -31,6 +31,7 @@ use memchr::memmem;
 
 use self::survey::Survey;
 use super::{
+    canvas,
     format::Format,
     outline::{Choice, Gap, Outline, Raster, Sheet},
     pages::{Budget, Pages},
@@ -41,9 +42,6 @@ use crate::error::{Code, Result};
 const MAX_PAGES: usize = 20_000;
 /// 180 dpi, at which a letter page just fits the usual limit on an upload.
 const PIXELS_PER_POINT: f32 = 2.5;
-/// A poster or a plan is drawn smaller.
-const MAX_PAGE_PIXELS: u64 = 24_000_000;
-const MAX_SIDE_PX: f32 = 30_000.0;
 
 pub(super) fn outline(file: Vec<u8>, choice: &Choice, max_pixels: u64) -> Result<Outline> {
     let pdf = load(file)?;
@@ -52,7 +50,8 @@ pub(super) fn outline(file: Vec<u8>, choice: &Choice, max_pixels: u64) -> Result
 
     // On a thread of its own, so that a page that never ends costs none of those before it.
     let (sender, receiver) = mpsc::channel();
-    let (listed, budget) = (wanted.clone(), choice.budget);
+    let listed = wanted.clone();
+    let budget = choice.budget;
     let surveying = move || send_sheets(&pdf, &listed, budget, max_pixels, &sender);
     thread::Builder::new()
         .stack_size(STACK_BYTES)
@@ -65,12 +64,7 @@ pub(super) fn outline(file: Vec<u8>, choice: &Choice, max_pixels: u64) -> Result
         RecvTimeoutError::Disconnected => Format::Pdf.crashed(),
     })?;
     let sheets: Vec<Sheet> = std::iter::successors(Some(first), |_| next().ok()).collect();
-    Ok(Outline {
-        count,
-        unseen: wanted.after(sheets.last().map_or(0, |sheet| sheet.number)),
-        sheets,
-        picked_from: None,
-    })
+    Ok(Outline::of_first(sheets, &wanted, count))
 }
 
 /// Until the budget is spent. The first page is always sent.
@@ -100,7 +94,7 @@ pub(super) fn render(file: Vec<u8>, number: u32, max_pixels: u64) -> Result<Rast
     let pdf = load(file)?;
     let page = &pdf.pages()[number as usize - 1];
     let Scale { x, y, size } = Scale::of(page, max_pixels);
-    let (settings, has_failed) = watched_settings();
+    let warnings = Warnings::default();
     let scale = PixmapSettings {
         x_scale: x,
         y_scale: y,
@@ -109,16 +103,12 @@ pub(super) fn render(file: Vec<u8>, number: u32, max_pixels: u64) -> Result<Rast
     let pixmap = hayro::render(
         page,
         &RenderCache::new(),
-        &settings,
+        &warnings.settings(),
         &RenderSettings::default(),
         &scale,
     );
     Ok(Raster {
-        gaps: Vec::from_iter(
-            has_failed
-                .load(Ordering::Relaxed)
-                .then_some(Gap::Undecodable),
-        ),
+        gaps: Vec::from_iter(warnings.has_failed().then_some(Gap::Undecodable)),
         ..Raster::of_rgba(size, pixmap.data_as_u8_slice().to_vec())
     })
 }
@@ -158,38 +148,38 @@ struct Scale {
 impl Scale {
     fn of(page: &Page, max_pixels: u64) -> Self {
         let (width, height) = page.render_dimensions();
-        let by_area = (max_pixels.min(MAX_PAGE_PIXELS) as f32 / (width * height)).sqrt();
-        let scale = PIXELS_PER_POINT
-            .min(by_area)
-            .min(MAX_SIDE_PX / width.max(height));
-        let [across, down] = [width, height].map(|side| (side * scale).floor().max(1.0));
+        let size = canvas::size_for((width, height), PIXELS_PER_POINT, max_pixels);
         // hayro rounds down, so a hair more makes sure of the last pixel.
         Self {
-            x: (across + 0.01) / width,
-            y: (down + 0.01) / height,
-            size: (across as u32, down as u32),
+            x: (size.0 as f32 + 0.01) / width,
+            y: (size.1 as f32 + 0.01) / height,
+            size,
         }
     }
 }
 
-/// The flag is set when a picture or a font cannot be decoded.
-fn watched_settings() -> (InterpreterSettings, Arc<AtomicBool>) {
-    let has_failed = Arc::new(AtomicBool::new(false));
-    let flag = has_failed.clone();
-    let warning_sink = Arc::new(move |warning| {
+/// Notes when a picture or a font cannot be decoded.
+#[derive(Default)]
+struct Warnings(Arc<AtomicBool>);
+
+impl Warnings {
+    /// Settings that send their warnings here.
+    fn settings(&self) -> InterpreterSettings {
         use InterpreterWarning::{ImageDecodeFailure, UnsupportedFont};
-        flag.fetch_or(
-            matches!(warning, ImageDecodeFailure | UnsupportedFont),
-            Ordering::Relaxed,
-        );
-    });
-    (
+        let has_failed = self.0.clone();
         InterpreterSettings {
-            warning_sink,
+            warning_sink: Arc::new(move |warning| {
+                if matches!(warning, ImageDecodeFailure | UnsupportedFont) {
+                    has_failed.store(true, Ordering::Relaxed);
+                }
+            }),
             ..Default::default()
-        },
-        has_failed,
-    )
+        }
+    }
+
+    fn has_failed(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 fn sheet_of<'a>(
@@ -202,17 +192,16 @@ fn sheet_of<'a>(
     let area = Rect::new(0.0, 0.0, size.0.into(), size.1.into());
     let to_pixels =
         Affine::scale_non_uniform(x.into(), y.into()) * page.initial_transform(true).to_kurbo();
-    let (settings, has_failed) = watched_settings();
+    let warnings = Warnings::default();
     let mut survey = Survey::within(area);
     interpret_page(
         page,
-        &mut Context::new(to_pixels, area, cache, page.xref(), settings),
+        &mut Context::new(to_pixels, area, cache, page.xref(), warnings.settings()),
         &mut survey,
     );
 
     let has_content = page.raw().get::<object::Stream>("Contents").is_some();
-    let is_damaged =
-        has_failed.load(Ordering::Relaxed) || (has_content && page.page_stream().is_none());
+    let is_damaged = warnings.has_failed() || (has_content && page.page_stream().is_none());
     for line in annotations::strikes_on(page) {
         survey.overlay.add_rule(to_pixels.transform_rect_bbox(line));
     }

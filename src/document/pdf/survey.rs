@@ -56,7 +56,7 @@ impl Survey {
 
 impl<'a> Device<'a> for Survey {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
-        let is_white = is_white(&props.paint) && matches!(mode, DrawMode::Fill(_));
+        let is_white = is_white_fill(&props, mode);
         self.words.add_run(run, props.transform, is_white);
     }
 
@@ -67,7 +67,7 @@ impl<'a> Device<'a> for Survey {
         let path = props.transform * path;
         self.overlay
             .add_path(&path, &props, mode, self.words.glyphs());
-        if !(is_white(&props.paint) && matches!(mode, DrawMode::Fill(_))) {
+        if !is_white_fill(&props, mode) {
             self.figures.add_path(&path, &props.paint);
         }
     }
@@ -102,4 +102,8 @@ impl<'a> Device<'a> for Survey {
     fn pop_transparency_group(&mut self) {
         self.overlay.close();
     }
+}
+
+fn is_white_fill(props: &DrawProps, mode: &DrawMode) -> bool {
+    is_white(&props.paint) && matches!(mode, DrawMode::Fill(_))
 }

@@ -26,6 +26,7 @@ const MAX_GLYPHS: usize = 100_000;
 const MAX_UNKNOWN_SHARE: f32 = 0.02;
 /// The four quarter turns, and then all that is slanted, such as a watermark.
 pub(super) const DIRECTIONS: usize = 5;
+const SLANTED: usize = DIRECTIONS - 1;
 
 pub(super) struct Found {
     /// In the order in which they were drawn.
@@ -170,11 +171,7 @@ impl Words {
         };
         Letter {
             text: text_of(glyph),
-            direction: if is_slanted {
-                DIRECTIONS - 1
-            } else {
-                quarter_turns
-            },
+            direction: if is_slanted { SLANTED } else { quarter_turns },
             left: origin.x as f32,
             right: (origin.x + on_page(step).length()) as f32,
             baseline: origin.y as f32,
@@ -223,14 +220,8 @@ impl Words {
             Some((_, last)) if last.rise_to(&letter).abs() < MIN_RISE => {}
             // Without a sign, a power or a footnote would run into the number before it.
             Some((first, _)) if first.has_as_index(&letter) => {
-                letter.text.insert(
-                    0,
-                    if first.rise_to(&letter) > 0.0 {
-                        '^'
-                    } else {
-                        '_'
-                    },
-                );
+                let is_raised = first.rise_to(&letter) > 0.0;
+                letter.text.insert(0, if is_raised { '^' } else { '_' });
             }
             Some((_, last))
                 if last.rise_to(&letter).abs() < 0.3 && last.font_size == letter.font_size => {}
@@ -242,7 +233,12 @@ impl Words {
     fn end_word(&mut self) {
         let mut letters = std::mem::take(&mut self.current);
         let Some(first) = letters.first() else { return };
-        let (direction, baseline, font_size) = (first.direction, first.baseline, first.font_size);
+        let Letter {
+            direction,
+            baseline,
+            font_size,
+            ..
+        } = *first;
         let width = first.right - first.left;
         if letters.iter().any(|it| it.text.contains(is_right_to_left)) {
             in_reading_order(&mut letters);
@@ -265,9 +261,10 @@ impl Words {
             .iter()
             .fold(letters[0].area, |area, it| area.union(it.area));
         let centre = area.center();
-        if direction == DIRECTIONS - 1 {
+        if direction == SLANTED {
             let half = (word.right - word.left) / 2.0;
-            (word.left, word.right) = (centre.x as f32 - half, centre.x as f32 + half);
+            word.left = centre.x as f32 - half;
+            word.right = centre.x as f32 + half;
             word.baseline = centre.y as f32;
         }
         self.found.words.push(Drawn {

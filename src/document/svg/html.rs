@@ -42,15 +42,8 @@ fn is_label(node: &Node) -> bool {
 }
 
 fn as_text(label: Node) -> String {
-    let number = |name| {
-        label
-            .attribute(name)?
-            .trim_end_matches("px")
-            .parse::<f32>()
-            .ok()
-    };
     let [x, y, width, height] =
-        ["x", "y", "width", "height"].map(|name| number(name).unwrap_or(0.0));
+        ["x", "y", "width", "height"].map(|name| pixels_in(label, name).unwrap_or(0.0));
     let letters_in_a_line = match (width / (MAX_FONT_PX * LETTER_WIDTH)) as usize {
         _ if height < MAX_FONT_PX * LINE_HEIGHT * 2.0 => usize::MAX,
         letters => letters.max(1),
@@ -65,7 +58,8 @@ fn as_text(label: Node) -> String {
     for (index, line) in lines.iter().enumerate() {
         // The HTML's colour is not known, so an outline keeps it legible on any background.
         text += &format!(
-            "<text x=\"{}\" y=\"{}\" style=\"font:{MAX_FONT_PX}px sans-serif;text-anchor:middle;fill:#000;\
+            "<text x=\"{}\" y=\"{}\" style=\"font:{MAX_FONT_PX}px sans-serif;\
+             text-anchor:middle;fill:#000;\
              stroke:#fff;stroke-width:2px;paint-order:stroke\">{}</text>",
             x + width / 2.0,
             top + step * index as f32 + MAX_FONT_PX,
@@ -73,6 +67,11 @@ fn as_text(label: Node) -> String {
         );
     }
     text + "</g>"
+}
+
+fn pixels_in(node: Node, attribute: &str) -> Option<f32> {
+    let value = node.attribute(attribute)?;
+    value.trim_end_matches("px").parse().ok()
 }
 
 /// With a line break for each block.

@@ -5,10 +5,8 @@ use std::{borrow::Cow, io::Read};
 use hayro_ccitt::{DecodeSettings, EncodingMode};
 use zune_jpeg::{JpegDecoder, zune_core::bytestream::ZCursor};
 
-use super::directory::Directory;
+use super::{codes::compression, directory::Directory};
 use crate::{document::format::Format, error::Result};
-
-pub(super) const JPEG: u32 = 7;
 
 /// Rows of packed samples.
 pub(super) struct Rows {
@@ -22,23 +20,29 @@ pub(super) fn expand(stored: &[u8], page: &Directory, rows: usize) -> Result<Row
     let stride =
         (page.chunk_size.0 as usize * page.samples_in_chunk() * page.bits as usize).div_ceil(8);
     let length = stride * rows;
-    let stored: Cow<[u8]> = if page.has_reversed_bits && page.compression != JPEG {
+    let stored: Cow<[u8]> = if page.has_reversed_bits && page.compression != compression::JPEG {
         stored.iter().map(|byte| byte.reverse_bits()).collect()
     } else {
         stored.into()
     };
     let bytes = match page.compression {
-        1 => read_up_to(&stored[..], length),
-        2..=4 => fax(&stored, page, rows, stride),
-        5 => lzw(&stored, length),
-        6 => return Err(Format::Tiff.exotic("old-style JPEG compression")),
-        JPEG => return jpeg(&stored, page, rows, stride),
-        8 | 32946 => read_up_to(flate2::bufread::ZlibDecoder::new(&stored[..]), length),
-        32773 => packbits(&stored, length),
-        50000 => zstd::Decoder::new(&stored[..]).map_or(Vec::new(), |it| read_up_to(it, length)),
-        34712 => return Err(Format::Tiff.exotic("JPEG 2000 compression")),
-        34925 => return Err(Format::Tiff.exotic("LZMA compression")),
-        50001 => return Err(Format::Tiff.exotic("WebP compression")),
+        compression::NONE => read_up_to(&stored[..], length),
+        compression::MODIFIED_HUFFMAN | compression::GROUP_3_FAX | compression::GROUP_4_FAX => {
+            fax(&stored, page, rows, stride)
+        }
+        compression::LZW => lzw(&stored, length),
+        compression::OLD_JPEG => return Err(Format::Tiff.exotic("old-style JPEG compression")),
+        compression::JPEG => return jpeg(&stored, page, rows, stride),
+        compression::DEFLATE | compression::OLD_DEFLATE => {
+            read_up_to(flate2::bufread::ZlibDecoder::new(&stored[..]), length)
+        }
+        compression::PACKBITS => packbits(&stored, length),
+        compression::ZSTD => {
+            zstd::Decoder::new(&stored[..]).map_or(Vec::new(), |it| read_up_to(it, length))
+        }
+        compression::JPEG_2000 => return Err(Format::Tiff.exotic("JPEG 2000 compression")),
+        compression::LZMA => return Err(Format::Tiff.exotic("LZMA compression")),
+        compression::WEBP => return Err(Format::Tiff.exotic("WebP compression")),
         other => return Err(Format::Tiff.exotic(format!("compression {other}"))),
     };
     Rows { bytes, stride }.with_at_least(rows, stride)
@@ -102,17 +106,17 @@ fn packbits(mut stored: &[u8], length: usize) -> Vec<u8> {
 }
 
 fn fax(stored: &[u8], page: &Directory, rows: usize, stride: usize) -> Vec<u8> {
-    let encoding = match (page.compression, page.fax_options & 1) {
-        (4, _) => EncodingMode::Group4,
-        (3, 1) => EncodingMode::Group3_2D,
+    let encoding = match page.compression {
+        compression::GROUP_4_FAX => EncodingMode::Group4,
+        compression::GROUP_3_FAX if page.is_2d_fax => EncodingMode::Group3_2D,
         _ => EncodingMode::Group3_1D,
     };
     let settings = DecodeSettings {
         columns: page.chunk_size.0,
         rows: rows as u32,
         end_of_block: false,
-        end_of_line: page.compression == 3,
-        rows_are_byte_aligned: page.compression == 2,
+        end_of_line: page.compression == compression::GROUP_3_FAX,
+        rows_are_byte_aligned: page.compression == compression::MODIFIED_HUFFMAN,
         encoding,
         strict: false,
         cancel: None,

@@ -9,6 +9,7 @@ use tiff::{
     tags::{ByteOrder, Tag},
 };
 
+use super::codes::{compression, photometric, predictor, sample_format};
 use crate::{
     document::format::Format,
     error::{Failure, Result},
@@ -16,6 +17,7 @@ use crate::{
 
 const MAX_PAGES: usize = 20_000;
 const T4_OPTIONS: Tag = Tag::Unknown(292);
+const DNG_VERSION: Tag = Tag::Unknown(50706);
 
 #[derive(Debug)]
 pub(super) struct Directory {
@@ -32,7 +34,8 @@ pub(super) struct Directory {
     pub has_reversed_bits: bool,
     pub compression: u32,
     pub predictor: u32,
-    pub fax_options: u32,
+    /// A Group 3 fax whose rows are coded by the one above.
+    pub is_2d_fax: bool,
     pub jpeg_tables: Option<Vec<u8>>,
     pub photometric: u32,
     pub samples: u32,
@@ -57,7 +60,7 @@ pub(super) fn pages_of(file: &[u8]) -> Result<Vec<Directory>> {
         next = entries.next();
         let mut tags = Tags(decoder.read_directory_tags(&entries));
         let is_reduced = tags.number(Tag::NewSubfileType, 0).map_err(refused)? & 1 == 1;
-        if tags.0.find_entry(Tag::Unknown(50706)).is_some() {
+        if tags.0.find_entry(DNG_VERSION).is_some() {
             return Err(Format::Tiff.exotic("a camera's raw data (DNG)"));
         }
         if pages.is_empty() || !is_reduced {
@@ -118,14 +121,14 @@ impl Directory {
             chunk_lengths: tags.list(lengths)?,
             is_planar: tags.number(Tag::PlanarConfiguration, 1)? == 2,
             has_reversed_bits: tags.number(Tag::FillOrder, 1)? == 2,
-            compression: tags.number(Tag::Compression, 1)?,
-            predictor: tags.number(Tag::Predictor, 1)?,
-            fax_options: tags.number(T4_OPTIONS, 0)?,
+            compression: tags.number(Tag::Compression, compression::NONE)?,
+            predictor: tags.number(Tag::Predictor, predictor::NONE)?,
+            is_2d_fax: tags.number(T4_OPTIONS, 0)? & 1 == 1,
             jpeg_tables: tags.bytes(Tag::JPEGTables),
-            photometric: tags.number(Tag::PhotometricInterpretation, 0)?,
+            photometric: tags.number(Tag::PhotometricInterpretation, photometric::WHITE_IS_ZERO)?,
             samples: tags.number(Tag::SamplesPerPixel, 1)?,
             bits: tags.number(Tag::BitsPerSample, 1)?,
-            sample_format: tags.number(Tag::SampleFormat, 1)?,
+            sample_format: tags.number(Tag::SampleFormat, sample_format::UNSIGNED)?,
             extra_samples: tags.list(Tag::ExtraSamples)?,
             palette: tags.list(Tag::ColorMap)?,
             is_subsampled: tags.list::<u16>(Tag::ChromaSubsampling)? != [1, 1],

@@ -1,6 +1,7 @@
 //! A TIFF's pages. The `tiff` crate reads the tags. It cannot decode palettes, most faxes or
 //! planar tiles, which scanners write, so the pixels are put together here.
 
+mod codes;
 mod compression;
 mod directory;
 mod samples;
@@ -13,10 +14,10 @@ use super::{
     format::Format,
     frames::{Frame, MAX_PICKED, Picker},
     outline::{Choice, Outline, Raster, Sheet, check_size, upright_size},
-    pages::{Budget, Pages},
+    pages::Pages,
     thumbnail::Thumbnail,
 };
-use crate::error::Result;
+use crate::error::{Failure, Result};
 
 pub(super) fn outline(file: &[u8], choice: &Choice, max_pixels: u64) -> Result<Outline> {
     let pages = directory::pages_of(file)?;
@@ -29,17 +30,7 @@ pub(super) fn outline(file: &[u8], choice: &Choice, max_pixels: u64) -> Result<O
     let mut numbers: Vec<u32> = wanted.iter().take(most).collect();
     if choice.pages.is_none() && pages.len() > most && most > 1 {
         // The first page says what the document is, so it is always read.
-        let budget = Budget {
-            pictures: most.min(MAX_PICKED) - 1,
-            ..choice.budget
-        };
-        let mut picker = Picker::new(
-            &Choice {
-                pages: None,
-                budget,
-            },
-            0,
-        );
+        let mut picker = Picker::new(most.min(MAX_PICKED) - 1, 0);
         for (number, page) in (1..).zip(&pages).skip(1) {
             if !picker.has_time() {
                 break;
@@ -87,20 +78,15 @@ fn decode(file: &[u8], page: &Directory, max_pixels: u64) -> Result<RgbaImage> {
     let band_pixels = page.size.0 as usize * page.chunk_size.1 as usize;
     let bands = image.as_chunks_mut::<4>().0.par_chunks_mut(band_pixels);
     bands.enumerate().try_for_each(|(band, pixels)| {
-        let values = values_in(
-            file,
-            page,
-            &samples,
-            band,
-            pixels.len() / page.size.0 as usize,
-        )?;
+        let rows = pixels.len() / page.size.0 as usize;
+        let values = values_in(file, page, &samples, band, rows)?;
         for (pixel, values) in pixels
             .iter_mut()
             .zip(values.chunks_exact(page.samples as usize))
         {
             *pixel = samples.to_rgba(values);
         }
-        Ok::<_, crate::error::Failure>(())
+        Ok::<_, Failure>(())
     })?;
     Ok(image)
 }

@@ -1,12 +1,14 @@
 //! From a TIFF's packed samples to colours.
 
-use super::{compression::JPEG, directory::Directory};
+use super::{
+    codes::{compression, extra_sample, photometric, predictor, sample_format},
+    directory::Directory,
+};
 use crate::{
     document::{format::Format, outline::demultiplied},
     error::Result,
 };
 
-const FLOAT: u32 = 3;
 /// Light may be somewhat brighter than white. Numbers far beyond are measurements.
 const LIGHT: std::ops::Range<f32> = -1.0..16.0;
 
@@ -18,6 +20,35 @@ enum Model {
     Palette,
     Cmyk,
     YCbCr,
+}
+
+impl Model {
+    fn of(page: &Directory) -> Result<Self> {
+        let is_jpeg = matches!(page.compression, compression::JPEG | compression::OLD_JPEG);
+        match page.photometric {
+            photometric::WHITE_IS_ZERO => Ok(Self::WhiteIsZero),
+            photometric::BLACK_IS_ZERO | photometric::MASK => Ok(Self::BlackIsZero),
+            photometric::RGB => Ok(Self::Rgb),
+            photometric::PALETTE => Ok(Self::Palette),
+            photometric::CMYK => Ok(Self::Cmyk),
+            photometric::YCBCR if page.samples == 1 => Ok(Self::BlackIsZero),
+            photometric::YCBCR if is_jpeg || !page.is_subsampled => Ok(Self::YCbCr),
+            photometric::YCBCR => Err(Format::Tiff.exotic("subsampled YCbCr")),
+            photometric::CIE_LAB | photometric::ICC_LAB | photometric::ITU_LAB => {
+                Err(Format::Tiff.exotic("Lab colour"))
+            }
+            other => Err(Format::Tiff.exotic(format!("colour model {other}"))),
+        }
+    }
+
+    /// How many make a colour.
+    fn samples(self) -> u32 {
+        match self {
+            Self::WhiteIsZero | Self::BlackIsZero | Self::Palette => 1,
+            Self::Rgb | Self::YCbCr => 3,
+            Self::Cmyk => 4,
+        }
+    }
 }
 
 pub(super) struct Samples<'a> {
@@ -32,38 +63,30 @@ pub(super) struct Samples<'a> {
 
 impl<'a> Samples<'a> {
     pub fn of(page: &'a Directory) -> Result<Self> {
-        let exotic = |feature: &str| Err(Format::Tiff.exotic(feature));
-        let (model, colours) = match page.photometric {
-            0 => (Model::WhiteIsZero, 1),
-            1 | 4 => (Model::BlackIsZero, 1),
-            2 => (Model::Rgb, 3),
-            3 => (Model::Palette, 1),
-            5 => (Model::Cmyk, 4),
-            6 if page.samples == 1 => (Model::BlackIsZero, 1),
-            6 if page.compression == JPEG || page.compression == 6 || !page.is_subsampled => {
-                (Model::YCbCr, 3)
-            }
-            6 => return exotic("subsampled YCbCr"),
-            8..=10 => return exotic("Lab colour"),
-            other => return exotic(&format!("colour model {other}")),
-        };
+        let model = Model::of(page)?;
+        let colours = model.samples();
         let depth = match (page.sample_format, page.bits) {
-            (1, bits @ 1..=16) => bits,
-            (FLOAT, 32) => 16,
-            (_, bits) => return exotic(&format!("measurements in {bits} bits")),
+            (sample_format::UNSIGNED, bits @ 1..=16) => bits,
+            (sample_format::FLOAT, 32) => 16,
+            (_, bits) => return Err(Format::Tiff.exotic(format!("measurements in {bits} bits"))),
         };
         let has_palette = page.palette.len() >= 3 << depth;
         if !(colours..=16).contains(&page.samples) || (model == Model::Palette && !has_palette) {
             return Err(Format::Tiff.damaged("its tags do not agree"));
         }
         // A fourth sample that is not explained is taken for alpha, as viewers do.
-        let first_extra = page.extra_samples.first().copied().unwrap_or(2);
+        let first_extra = page
+            .extra_samples
+            .first()
+            .copied()
+            .unwrap_or(extra_sample::UNASSOCIATED_ALPHA);
+        let has_alpha = page.samples > colours && first_extra != extra_sample::UNSPECIFIED;
         let highest = (1_u32 << depth) - 1;
         Ok(Self {
             page,
             model,
-            alpha: (page.samples > colours && first_extra != 0).then_some(colours as usize),
-            is_premultiplied: first_extra == 1,
+            alpha: has_alpha.then_some(colours as usize),
+            is_premultiplied: first_extra == extra_sample::ASSOCIATED_ALPHA,
             levels: (0..=highest)
                 .map(|it| ((it * 255 + highest / 2) / highest) as u8)
                 .collect(),
@@ -86,7 +109,7 @@ impl<'a> Samples<'a> {
             ),
         }
         // Each is stored as its difference from the one to its left.
-        if page.predictor == 2 && page.compression != 1 {
+        if page.predictor == predictor::HORIZONTAL && page.compression != compression::NONE {
             let mask = (self.levels.len() - 1) as u16;
             for index in step..values.len() {
                 values[index] = values[index].wrapping_add(values[index - step]) & mask;
@@ -100,15 +123,17 @@ impl<'a> Samples<'a> {
         let step = page.samples_in_chunk();
         let count = row.len() / 4;
         // The bytes are differences, and sorted by their place in the number.
-        if page.predictor == 3 {
+        if page.predictor == predictor::FLOATING_POINT {
             (step..row.len()).for_each(|at| row[at] = row[at].wrapping_add(row[at - step]));
         }
         for (index, value) in values.iter_mut().enumerate() {
             let bytes = row.as_chunks().0[index];
             let light = match page.predictor {
-                3 => f32::from_be_bytes([0, 1, 2, 3].map(|place| row[place * count + index])),
-                1 if page.is_big_endian => f32::from_be_bytes(bytes),
-                1 => f32::from_le_bytes(bytes),
+                predictor::FLOATING_POINT => {
+                    f32::from_be_bytes([0, 1, 2, 3].map(|place| row[place * count + index]))
+                }
+                predictor::NONE if page.is_big_endian => f32::from_be_bytes(bytes),
+                predictor::NONE => f32::from_le_bytes(bytes),
                 _ => f32::NAN,
             };
             if !LIGHT.contains(&light) {

@@ -1,4 +1,7 @@
-"""Which addresses and files the plugin may touch. Written by `pi-vision install astrbot`; edits are overwritten."""
+"""Which addresses and files the plugin may touch.
+
+Written by `pi-vision install astrbot`; edits are overwritten.
+"""
 
 import re
 from collections.abc import Iterable
@@ -40,7 +43,7 @@ def require_public(addresses: Iterable[str]) -> None:
 
 
 def require_web_url(url: str) -> None:
-    """Checks a literal address. A name is checked when it is resolved, by the resolver that then connects."""
+    """Checks a literal address. A name is checked by the resolver that then connects."""
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.username is not None:
         raise RefusedError("a picture's address is not a plain web address")

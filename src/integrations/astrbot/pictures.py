@@ -1,4 +1,7 @@
-"""Fetches a message's pictures into memory. Written by `pi-vision install astrbot`; edits are overwritten."""
+"""Fetches a message's pictures into memory.
+
+Written by `pi-vision install astrbot`; edits are overwritten.
+"""
 
 import asyncio
 import base64
@@ -17,7 +20,7 @@ SIGNATURES = [(0, b"\x89PNG", "png"), (0, b"\xff\xd8", "jpeg"), (0, b"GIF8", "gi
 
 
 class PublicResolver(aiohttp.ThreadedResolver):
-    """The addresses that it checks are the ones connected to, so a name cannot change its answer in between."""
+    """Checks the very addresses that are connected to, so a name cannot change in between."""
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET

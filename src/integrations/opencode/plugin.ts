@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 
 import { Daemon, forwardedVariables, type Manifest } from "./daemon.ts";
 
-/** How many messages' and tool calls' pictures are kept as they were before OpenCode shrank them. */
+/** So many messages and tool calls keep their pictures from before OpenCode shrank them. */
 const ORIGINALS_KEPT = 8;
 
 interface Model {
@@ -73,7 +73,7 @@ function wordsOf({ parts }: Message): string {
     .trim();
 }
 
-class Eyes {
+class Reporter {
   private readonly host: Host;
   private readonly daemon: Daemon;
   private readonly originals = new Map<string, string[]>();
@@ -215,20 +215,20 @@ function withReports(part: Part, reports: Map<File, string>, isCompacting: boole
 }
 
 export async function PiVision(host: Host): Promise<object> {
-  const eyes = new Eyes(host);
+  const reporter = new Reporter(host);
   return {
     "chat.message": async (
       _: unknown,
       { message, parts }: { message: Message["info"]; parts: Part[] },
-    ) => eyes.noteMessage({ info: message, parts }),
+    ) => reporter.noteMessage({ info: message, parts }),
     "tool.execute.after": async ({ callID }: { callID: string }, output?: ToolOutput) =>
-      eyes.noteToolOutput(callID, output ?? {}),
+      reporter.noteToolOutput(callID, output ?? {}),
     "experimental.session.compacting": async ({ sessionID }: { sessionID: string }) =>
-      void eyes.compacting.add(sessionID),
+      void reporter.compacting.add(sessionID),
     "experimental.chat.messages.transform": (_: unknown, { messages }: { messages: Message[] }) =>
-      eyes.transform(messages),
+      reporter.transform(messages),
     event: async ({ event }: { event: { type: string; properties: { sessionID: string } } }) => {
-      if (event.type === "session.idle") eyes.cancel(event.properties.sessionID);
+      if (event.type === "session.idle") reporter.cancel(event.properties.sessionID);
     },
   };
 }

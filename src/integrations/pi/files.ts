@@ -23,7 +23,7 @@ export class FileNames {
     return this.image.test(text) || (/@|<file name/.test(text) && this.document.test(text));
   }
 
-  /** What follows the last name, but for one more character, cannot change which files are meant. */
+  /** Only one character after the last name can change which files are meant. */
   upToLastImage(text: string): string {
     const last = [...text.matchAll(new RegExp(`${this.image.source}\\w*[^]?`, "gi"))].at(-1);
     return last ? text.slice(0, last.index + last[0].length) : "";

@@ -15,8 +15,14 @@ import { warmUpSoon } from "./warm.ts";
 /** There may be a global, a project and a packaged copy. The first one loaded serves. */
 const shared = globalThis as { piVisionShim?: { owner: string; binaries: string[] } };
 
+/** What the user typed last, which says what to look for in a tool's images. */
+interface LatestRequest {
+  text: string;
+}
+
 export function register(pi: ExtensionAPI, manifest: Manifest, binary: string): void {
-  const { owner, binaries } = (shared.piVisionShim ??= { owner: import.meta.url, binaries: [] });
+  shared.piVisionShim ??= { owner: import.meta.url, binaries: [] };
+  const { owner, binaries } = shared.piVisionShim;
   binaries.push(binary);
   if (owner !== import.meta.url) return;
   pi.on("session_shutdown", () => void delete shared.piVisionShim);
@@ -25,7 +31,11 @@ export function register(pi: ExtensionAPI, manifest: Manifest, binary: string): 
   const names = new FileNames(manifest);
   followSession(pi, session);
   followEditor(pi, new Editor(session, names));
-  readNewImages(pi, session, names);
+  const inputs = new Inputs();
+  const latestRequest = { text: "" };
+  followInput(pi, session, names, inputs);
+  readMessages(pi, session, names, inputs, latestRequest);
+  readToolResults(pi, session, names, latestRequest);
   showReportsInHistory(pi, session);
   registerTools(pi, session, manifest);
   registerCommand(pi, session, manifest);
@@ -45,14 +55,13 @@ function followSession(pi: ExtensionAPI, session: Session): void {
 }
 
 function followEditor(pi: ExtensionAPI, editor: Editor): void {
-  pi.on("session_start", (_event, ctx) => void (ctx.mode === "tui" && editor.watch(ctx)));
+  pi.on("session_start", (_event, ctx) => {
+    if (ctx.mode === "tui") editor.watch(ctx);
+  });
   pi.on("session_shutdown", () => editor.stop());
 }
 
-function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): void {
-  const inputs = new Inputs();
-  let latestRequest = "";
-
+function followInput(pi: ExtensionAPI, session: Session, names: FileNames, inputs: Inputs): void {
   pi.on("input", async ({ text: typed, images = [], streamingBehavior: queue }, ctx) => {
     const input = {
       turn: randomUUID(),
@@ -76,6 +85,18 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
     return { action: "transform", text, images: handed };
   });
 
+  pi.on("agent_settled", (_event, ctx) => {
+    if (!ctx.hasPendingMessages()) inputs.dropQueued();
+  });
+}
+
+function readMessages(
+  pi: ExtensionAPI,
+  session: Session,
+  names: FileNames,
+  inputs: Inputs,
+  latestRequest: LatestRequest,
+): void {
   pi.on("message_end", async ({ message }, ctx) => {
     if (message.role !== "user" && message.role !== "custom") return;
     const isTyped = message.role === "user";
@@ -84,7 +105,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
     const imageData = images.map(({ data }) => data);
     const input = isTyped ? inputs.claim(textOf(parts), imageData) : undefined;
     const text = input?.text ?? textOf(parts);
-    if (isTyped) latestRequest = text;
+    if (isTyped) latestRequest.text = text;
     const mayHaveImages = images.length || input?.images.length || (isTyped && names.areIn(text));
     if (!mayHaveImages || !(await session.isBlind())) return;
 
@@ -96,7 +117,14 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
     const block = session.reportFor(event.message, reply, ctx);
     return block && { message: { ...message, content: [...parts, block] } };
   });
+}
 
+function readToolResults(
+  pi: ExtensionAPI,
+  session: Session,
+  names: FileNames,
+  latestRequest: LatestRequest,
+): void {
   pi.on("tool_result", async (result, ctx) => {
     const images = imagesOf(result.content);
     const path = typeof result.input.path === "string" ? result.input.path : undefined;
@@ -106,7 +134,7 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
     if (!(images.length || isMisread) || result.parentToolCallId) return;
     if (!(await session.isBlind())) return;
     const origin = { kind: "tool", name: result.toolName, path };
-    const event = { message: { text: latestRequest, images, origin } };
+    const event = { message: { text: latestRequest.text, images, origin } };
     const reply = await session.call("hooks/tool_result", event, ctx);
     const block = session.reportFor(event.message, reply, ctx);
     if (!block) return;
@@ -115,10 +143,6 @@ function readNewImages(pi: ExtensionAPI, session: Session, names: FileNames): vo
     if (isMisread) return { content: [block], details: {}, usage };
     const { content, structuredContent } = result;
     return { content: [...content, block], structuredContent, usage };
-  });
-
-  pi.on("agent_settled", (_event, ctx) => {
-    if (!ctx.hasPendingMessages()) inputs.dropQueued();
   });
 }
 

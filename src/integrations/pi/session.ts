@@ -80,7 +80,7 @@ export class Session {
       .catch(() => undefined);
     const timedOut = new Promise((resolve) => setTimeout(resolve, GREETING_MS).unref());
     this.greeted = Promise.race([this.greeting, timedOut]);
-    // A person takes seconds to type. A program sends its prompt at once, and would only wait there.
+    // A person takes seconds to type. A program prompts at once, and would only wait there.
     if (ctx.mode !== "tui") await this.greeted;
   }
 

@@ -87,7 +87,7 @@ impl Plan {
             let sql = format!("SELECT count(*), json_group_array(id) FROM ({})", ids.text);
             let (total, list): (u32, String) =
                 connection.query_row(&sql, params_from_iter(&ids.values), |row| row.try_into())?;
-            // Unary plus has SQLite go through the index by time, and fetch no row that is not shown.
+            // Unary plus has SQLite walk the index by time, and fetch only the rows it shows.
             let id = if total > MAX_SORTED {
                 "+results.id"
             } else {

@@ -7,11 +7,13 @@ mod scan;
 
 use std::{ops::Range, path::PathBuf};
 
-use crate::reading::pasted::Paste;
 use crate::{
     config::Caller,
     error::Result,
-    reading::names::{Finder, no_such_file},
+    reading::{
+        names::{Finder, no_such_file},
+        pasted::Paste,
+    },
 };
 
 /// How many names in pastes are looked for on disk, to learn whether any is worth offering.

@@ -5,7 +5,7 @@ use crate::{
     text::is_cjk,
 };
 
-/// These two bounds keep the work for each name constant.
+/// These bounds keep the work for each name constant.
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_STARTS: usize = 48;
 const MAX_SPACES: usize = 12;

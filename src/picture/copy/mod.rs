@@ -51,33 +51,35 @@ fn is_scaled_down(original: (u32, u32), smaller: (u32, u32)) -> bool {
 }
 
 fn look_alike(original: &Picture, smaller: &Picture) -> Result<bool> {
-    const MAX_LEVEL_GAP: u8 = 24;
-    let size = (smaller.size.0.div_ceil(8), smaller.size.1.div_ceil(8));
-    let from_afar = |picture: &Picture| -> Result<RgbImage> {
-        let stored = match picture.smaller_jpeg(smaller.size.0.max(smaller.size.1)) {
-            Some(pixels) => pixels,
-            None => picture.decode_as_stored()?.pixels,
-        };
-        let stored_size = upright_size(size, picture.orientation());
-        Ok(upright(
-            resize(&stored, stored_size, FilterType::Bilinear),
-            picture.orientation(),
-        ))
-    };
-    let mut first = from_afar(original)?;
-    let second = from_afar(smaller)?;
-    let is_close = |first: &RgbImage| {
-        first
-            .iter()
-            .zip(second.iter())
-            .all(|(a, b)| a.abs_diff(*b) <= MAX_LEVEL_GAP)
-    };
+    let mut first = from_afar(original, smaller.size)?;
+    let second = from_afar(smaller, smaller.size)?;
+    if are_close(&first, &second) {
+        return Ok(true);
+    }
     // Some agents drop a colour profile as they shrink, and some apply it.
-    Ok(is_close(&first)
-        || original.to_srgb().is_some_and(|conversion| {
-            conversion.apply(&mut first);
-            is_close(&first)
-        }))
+    let Some(conversion) = original.to_srgb() else {
+        return Ok(false);
+    };
+    conversion.apply(&mut first);
+    Ok(are_close(&first, &second))
+}
+
+/// Upright, at an eighth of this size, and in the file's own colours.
+fn from_afar(picture: &Picture, (width, height): (u32, u32)) -> Result<RgbImage> {
+    let stored = match picture.smaller_jpeg(width.max(height)) {
+        Some(pixels) => pixels,
+        None => picture.decode_as_stored()?.pixels,
+    };
+    let orientation = picture.orientation();
+    let stored_size = upright_size((width.div_ceil(8), height.div_ceil(8)), orientation);
+    let shrunk = resize(&stored, stored_size, FilterType::Bilinear);
+    Ok(upright(shrunk, orientation))
+}
+
+fn are_close(first: &RgbImage, second: &RgbImage) -> bool {
+    const MAX_LEVEL_GAP: u8 = 24;
+    let mut pairs = first.iter().zip(second.iter());
+    pairs.all(|(a, b)| a.abs_diff(*b) <= MAX_LEVEL_GAP)
 }
 
 /// A picture that cannot be decoded is like no other.

@@ -1,10 +1,12 @@
 //! A few bytes that say which pictures are worth comparing with this one. They are stored.
 
-use crate::document::Format;
 use fast_image_resize::FilterType;
 use image::RgbImage;
 
-use crate::picture::{Picture, colour::luma, decode::upright, resize};
+use crate::{
+    document::Format,
+    picture::{Picture, colour::luma, decode::upright, resize},
+};
 
 const GRID: u32 = 8;
 const MAX_CELL_GAP: u8 = 5;

@@ -125,13 +125,8 @@ impl<'a> Finder<'a> {
                 .listings
                 .entry(folder.clone())
                 .or_insert_with(|| list(&folder));
-            found.extend(
-                listing
-                    .get(&wanted)
-                    .into_iter()
-                    .flatten()
-                    .map(|name| folder.join(name)),
-            );
+            let names = listing.get(&wanted).into_iter().flatten();
+            found.extend(names.map(|name| folder.join(name)));
         }
         found
     }
@@ -139,12 +134,8 @@ impl<'a> Finder<'a> {
 
 fn list(folder: &Path) -> HashMap<String, Vec<OsString>> {
     let mut listing: HashMap<_, Vec<_>> = HashMap::new();
-    for name in fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.file_name())
-    {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name();
         listing
             .entry(folded(&name.to_string_lossy()))
             .or_default()

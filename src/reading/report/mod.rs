@@ -81,13 +81,13 @@ impl Report {
         if let [only] = sections.as_mut_slice() {
             trim(only, labels);
         }
+        let advice = if can_look_again {
+            "look again"
+        } else {
+            "caution"
+        };
         let shorter = Shorter {
-            advice: if can_look_again {
-                "look again"
-            } else {
-                "caution"
-            }
-            .into(),
+            advice: advice.into(),
             text: framed(labels.short_caution, &joined(&sections)),
             repeat: repeat(readings, labels),
         };
@@ -233,10 +233,9 @@ fn framed(preamble: &str, body: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::reading::Note;
     use crate::{
         picture,
-        reading::{Answer, Provenance, Source, Subject},
+        reading::{Answer, Note, Provenance, Source, Subject},
         testing::answer,
     };
 

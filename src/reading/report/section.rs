@@ -52,7 +52,7 @@ impl Section {
                     .answer
                     .extend(reading.changes.iter().flat_map(|it| ["\n\n", it]));
                 for note in reading.notes.iter().chain(&answer.notes) {
-                    let line = field(labels.note, &translate(&note.to_string(), labels.language));
+                    let line = note_field(note, labels);
                     match note {
                         Note::Picture(picture::Note::Shrunk(_)) if seen_at.is_some() => {}
                         Note::Picture(picture::Note::Sliced(_)) => section.slices += &line,
@@ -67,8 +67,7 @@ impl Section {
                     _ => labels.failure,
                 };
                 for note in &reading.notes {
-                    section.notes +=
-                        &field(labels.note, &translate(&note.to_string(), labels.language));
+                    section.notes += &note_field(note, labels);
                 }
                 section.lead = field(labels.code, &failure.code.to_string());
                 section.lead += &translate(&failure.message, labels.language);
@@ -134,6 +133,10 @@ fn subject_fields(subject: &Subject, seen_at: Option<(u32, u32)>, labels: &Label
         .iter()
         .map(|(label, value)| field(label, value))
         .collect()
+}
+
+fn note_field(note: &Note, labels: &Labels) -> String {
+    field(labels.note, &translate(&note.to_string(), labels.language))
 }
 
 fn field(label: &str, value: &str) -> String {

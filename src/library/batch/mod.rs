@@ -1,15 +1,15 @@
 //! Reads many files into the library. Each answer is committed as it arrives.
 
-use std::{
-    collections::HashMap,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+mod contents;
+mod summary;
+
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use futures_util::StreamExt;
 use rayon::prelude::*;
-use serde::Serialize;
 
+use self::contents::Contents;
+pub use self::summary::{Counts, Summary};
 use super::{
     Id, Library, LibraryCache, answers,
     folders::Listing,
@@ -19,10 +19,8 @@ use crate::{
     document::{Budget, Choice, Pages},
     error::{Blame, Code, Failure, Result, run_blocking},
     events::Activity,
-    paths::PathText,
-    picture::{self, Picture, Selection},
     reading::{Content, Context, Input, Note, Provenance, Reader, Reading, Reuse, Subject, Task},
-    vision::{Earlier, Question, Usage},
+    vision::{Earlier, Question},
 };
 
 /// Each unread picture is billed, so more than this must be asked for by number.
@@ -44,44 +42,6 @@ pub struct BatchRequest {
     pub pages: Option<Pages>,
     /// Also the PDFs, SVGs and videos in folders.
     pub takes_documents: bool,
-}
-
-#[derive(Serialize)]
-pub struct Summary {
-    #[serde(flatten)]
-    pub counts: Counts,
-    pub missing: Vec<PathText>,
-    pub failures: Vec<FileFailure>,
-    /// They lead outside the folder that was named.
-    pub links_not_followed: Vec<PathText>,
-    pub run_id: Id,
-    pub usage: Usage,
-}
-
-#[derive(Default, Serialize)]
-pub struct Counts {
-    pub total: usize,
-    pub read: usize,
-    pub cached: usize,
-    /// Of the cached: copies of an earlier picture.
-    pub copies: usize,
-    /// Answers that were cut off, or came from a fallback.
-    pub with_notes: usize,
-    pub failed: usize,
-    /// Left for a later run, by `limit` or because the model kept failing.
-    pub remaining: usize,
-    pub ignored: usize,
-    /// Of the ignored: PDFs, SVGs and videos in folders.
-    pub ignored_documents: usize,
-    /// Files with more pages than were read.
-    pub read_in_part: usize,
-}
-
-#[derive(Serialize)]
-pub struct FileFailure {
-    pub path: PathText,
-    #[serde(flatten)]
-    pub failure: Failure,
 }
 
 /// The files with the same bytes, of a picture or page that has no answer yet.
@@ -199,7 +159,7 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// One subject for each page of all files with the same bytes, in the order of the first of each.
+    /// One subject for each page of all files with the same bytes, in the order of the files.
     async fn identify(
         &mut self,
         context: &Arc<Context>,
@@ -341,40 +301,6 @@ fn failure_of(reading: &Reading) -> Option<&Failure> {
     reading.outcome.as_ref().err().or(unsaved)
 }
 
-/// What there is to read in one file.
-struct Contents {
-    subjects: Vec<Subject>,
-    has_more: bool,
-}
-
-impl Contents {
-    /// Blocks.
-    fn of(path: &Path, choice: &Choice, context: &Context) -> Result<Self> {
-        let document = context.open_document(path)?;
-        let Selection { pictures, notes } = match Selection::of(&document, choice) {
-            // The pages that were named are those of the documents, and not of a photo among them.
-            Err(failure) if failure.code == Code::BadArgument => {
-                let only = Picture::first_of(&document)?;
-                if only.page().is_some() {
-                    return Err(failure);
-                }
-                Selection {
-                    pictures: vec![only],
-                    notes: Vec::new(),
-                }
-            }
-            selection => selection?,
-        };
-        let views = pictures.into_iter().map(|picture| context.view(picture));
-        Ok(Self {
-            subjects: views.map(|view| Subject::of(&view, Vec::new())).collect(),
-            has_more: notes
-                .iter()
-                .any(|note| matches!(note, picture::Note::Unseen(_))),
-        })
-    }
-}
-
 /// For pages of one file.
 fn task_for(pages: &[Unread]) -> Task {
     let Subject {
@@ -394,42 +320,4 @@ fn task_for(pages: &[Unread]) -> Task {
         crop: None,
         known_as: None,
     }]
-}
-
-impl Summary {
-    fn of(listing: &Listing, run: i64) -> Self {
-        let mut summary = Self {
-            counts: Counts {
-                total: listing.files.len() + listing.failures.len(),
-                ignored: listing.ignored,
-                ignored_documents: listing.ignored_documents,
-                ..Counts::default()
-            },
-            missing: listing
-                .missing
-                .iter()
-                .map(|path| PathText::of(path))
-                .collect(),
-            failures: Vec::new(),
-            links_not_followed: listing
-                .outward_links
-                .iter()
-                .map(|it| PathText::of(it))
-                .collect(),
-            run_id: Id::Run(run),
-            usage: Usage::default(),
-        };
-        for (path, failure) in &listing.failures {
-            summary.fail(path, failure.clone());
-        }
-        summary
-    }
-
-    fn fail(&mut self, path: &Path, failure: Failure) {
-        self.counts.failed += 1;
-        self.failures.push(FileFailure {
-            path: PathText::of(path),
-            failure,
-        });
-    }
 }
