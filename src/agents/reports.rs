@@ -181,8 +181,12 @@ impl Reports {
     }
 
     async fn latest(&self, context: &Context, by: ReportBy) -> Option<StoredReport> {
-        let library = self.libraries(context).await.into_iter().next()?;
-        library.latest_report(by).await.ok()?
+        for library in self.libraries(context).await {
+            if let Ok(Some(stored)) = library.latest_report(by.clone()).await {
+                return Some(stored);
+            }
+        }
+        None
     }
 
     async fn keep(&self, context: &Context, stored: StoredReport, replaces: &str) -> StoredReport {

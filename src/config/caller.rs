@@ -120,8 +120,8 @@ impl Caller {
     }
 
     fn remote_state_file(&self, config: &Path) -> PathBuf {
-        let bytes = std::fs::read(config).unwrap_or_default();
-        let settings: serde_json::Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let text = crate::files::read_text(config).unwrap_or_default();
+        let settings: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
         match settings["statePath"].as_str() {
             Some(path) => self.resolve(path),
             None => config.with_extension("state.json"),

@@ -68,7 +68,7 @@ impl LibraryCache {
     fn record_use(&self, connection: &Connection, id: i64, query: &Query) -> Result<(), Error> {
         sightings::record(connection, &query.subjects)?;
         match &self.run {
-            Some(run) => run.add(connection, id, &query.subjects[0].paths),
+            Some(run) => run.add(connection, id, &query.subjects[0]),
             None => Ok(()),
         }
     }

@@ -34,6 +34,7 @@ pub struct StoredAnswer {
     pub notes: Vec<String>,
 }
 
+#[derive(Clone)]
 pub enum ReportBy {
     Asked(String),
     Seen(String),

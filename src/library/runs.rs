@@ -5,7 +5,7 @@ use std::{collections::HashMap, path::PathBuf};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::Error;
-use crate::paths::PathText;
+use crate::{paths::PathText, reading::Subject};
 
 /// Old runs only serve to list their results again.
 const RUNS_KEPT: i64 = 200;
@@ -32,16 +32,19 @@ impl Run {
         &self,
         connection: &Connection,
         result: i64,
-        paths: &[PathBuf],
+        subject: &Subject,
     ) -> Result<(), Error> {
         // Through `runs`, since a long run may have been dropped meanwhile.
         let mut insert = connection.prepare_cached(
             "INSERT OR REPLACE INTO run_items SELECT id, ?2, ?3, ?4 FROM runs WHERE id = ?1",
         )?;
-        for path in paths {
+        let page = subject.page_number().unwrap_or(0);
+        for path in &subject.paths {
+            // By file, and within a file by page.
+            let position = self.positions[path] << u32::BITS | i64::from(page);
             insert.execute(params![
                 self.id,
-                self.positions[path],
+                position,
                 result,
                 PathText::of(path).as_stored()
             ])?;

@@ -1,5 +1,6 @@
 //! The part of Pi's RPC protocol that the controller speaks.
 
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -104,8 +105,28 @@ impl Event {
     /// lost over that.
     pub fn parse(line: &[u8]) -> Self {
         serde_json::from_slice(line).unwrap_or_else(|_| {
-            let repaired = String::from_utf8_lossy(line).replace("\\ud", "\\ufffd");
+            let repaired = without_lone_surrogates(&String::from_utf8_lossy(line));
             serde_json::from_str(&repaired).unwrap_or_default()
         })
+    }
+}
+
+/// JavaScript writes half of a pair as an escape, which is no character.
+fn without_lone_surrogates(json: &str) -> String {
+    const HEX: &str = "[0-9a-fA-F]{2}";
+    let pair = format!(r"\\u[dD][89abAB]{HEX}\\u[dD][c-fC-F]{HEX}");
+    let half = format!(r"\\u[dD][89a-fA-F]{HEX}");
+    let escapes = Regex::new(&format!(r"(\\\\|{pair})|{half}")).expect("it is tested");
+    let kept_or_replaced =
+        |found: &Captures| found.get(1).map_or("\u{fffd}", |it| it.as_str()).to_owned();
+    escapes.replace_all(json, kept_or_replaced).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_half_a_pair_is_replaced() {
+        let repaired = super::without_lone_surrogates(r"\ud83d \ud83d\ude00 \\ud83d \ud55c");
+        assert_eq!(repaired, r"� \ud83d\ude00 \\ud83d \ud55c");
     }
 }

@@ -1,5 +1,7 @@
 //! What is drawn over and under a page's words: it may strike them out, or hide them.
 
+use std::collections::BTreeSet;
+
 use hayro::{
     hayro_interpret::{BlendMode, DrawMode, DrawProps, Paint},
     kurbo::{BezPath, PathEl, PathSeg, Rect, Shape},
@@ -110,13 +112,30 @@ impl Overlay {
         self.covers.iter().any(covers) || (word.is_white && !has_ground())
     }
 
-    /// A rule through the middle of its small letters, along most of it.
-    pub fn strikes(&self, word: &Drawn) -> bool {
-        let Rect { x0, y0, x1, y1 } = word.area;
-        let middle = y0 + (y1 - y0) * 0.35..y0 + (y1 - y0) * 0.8;
-        let crosses = |rule: &Rect| {
-            middle.contains(&rule.center().y) && rule.x1.min(x1) - rule.x0.max(x0) > (x1 - x0) * 0.6
-        };
-        word.direction == 0 && self.rules.iter().any(crosses)
+    /// The indices of the words that are struck out.
+    pub fn struck_among(&self, words: &[Drawn]) -> BTreeSet<usize> {
+        let mut struck = BTreeSet::new();
+        for rule in &self.rules {
+            let crossed: Vec<usize> = (0..words.len())
+                .filter(|&it| crosses(rule, &words[it]))
+                .collect();
+            let areas = crossed.iter().map(|&it| words[it].area);
+            // A chart's grid line runs on past its labels.
+            if areas
+                .reduce(|all, it| all.union(it))
+                .is_some_and(|all| rule.width() < all.width() + all.height() * 4.0)
+            {
+                struck.extend(crossed);
+            }
+        }
+        struck
     }
+}
+
+/// Through the middle of the word's small letters, along most of it.
+fn crosses(rule: &Rect, word: &Drawn) -> bool {
+    let area = word.area;
+    let depth = (rule.center().y - area.y0) / area.height();
+    let shared_width = rule.x1.min(area.x1) - rule.x0.max(area.x0);
+    word.direction == 0 && (0.35..0.8).contains(&depth) && shared_width > area.width() * 0.6
 }

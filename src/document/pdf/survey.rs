@@ -1,5 +1,7 @@
 //! Takes the place of a renderer, and notes what a page would draw.
 
+use std::collections::HashMap;
+
 use hayro::{
     hayro_interpret::{
         BlendMode, ClipPath, Device, DrawMode, DrawProps, Image, ImageDrawProps, SoftMask,
@@ -12,7 +14,7 @@ use super::{
     blocks,
     figures::Figures,
     overlay::{Overlay, is_white},
-    words::Words,
+    words::{Drawn, Words},
 };
 use crate::document::outline::Print;
 
@@ -34,15 +36,22 @@ impl Survey {
     pub fn finish(self, mut remarks: Vec<String>) -> Print {
         let mut found = self.words.finish();
         // What someone has blacked out or painted over is not part of the page as it is seen.
-        let hidden = found
+        let mut hidden: Vec<Drawn> = found
             .words
             .extract_if(.., |word| self.overlay.hides(word))
-            .count();
-        if hidden > 0 {
-            remarks.push(format!("words left out, as the page hides them: {hidden}"));
+            .collect();
+        let mut places = Places::default();
+        found.words.retain(|word| places.is_new(word));
+        hidden.retain(|word| places.is_new(word));
+        if !hidden.is_empty() {
+            remarks.push(format!(
+                "words left out, as the page hides them: {}",
+                hidden.len()
+            ));
         }
-        for drawn in found.words.iter_mut().filter(|it| self.overlay.strikes(it)) {
-            drawn.word.text = format!("~~{}~~", drawn.word.text);
+        for index in self.overlay.struck_among(&found.words) {
+            let word = &mut found.words[index].word;
+            word.text = format!("~~{}~~", word.text);
         }
         let centres: Vec<_> = found.words.iter().map(|word| word.area.center()).collect();
         Print {
@@ -51,6 +60,21 @@ impl Survey {
             blocks: blocks::of(found.words),
             remarks,
         }
+    }
+}
+
+/// Where each word has been seen, since a page may draw one twice.
+#[derive(Default)]
+struct Places(HashMap<String, Vec<Rect>>);
+
+impl Places {
+    fn is_new(&mut self, drawn: &Drawn) -> bool {
+        let known = self.0.entry(drawn.word.text.clone()).or_default();
+        let is_repeat = known
+            .iter()
+            .any(|it| it.intersect(drawn.area).area() > drawn.area.area() * 0.7);
+        known.push(drawn.area);
+        !is_repeat
     }
 }
 
@@ -64,6 +88,7 @@ impl<'a> Device<'a> for Survey {
         if matches!(mode, DrawMode::Invisible) {
             return;
         }
+        self.words.forget_letters();
         let path = props.transform * path;
         self.overlay
             .add_path(&path, &props, mode, self.words.glyphs());

@@ -60,6 +60,7 @@ pub(super) struct Words {
 struct Impression {
     text: String,
     font_size: u32,
+    is_white: bool,
     cell: (i32, i32),
 }
 
@@ -122,6 +123,11 @@ impl Words {
                 self.add(letter);
             }
         }
+    }
+
+    /// For when something may have covered the letters so far, so that drawing one again is no repeat.
+    pub fn forget_letters(&mut self) {
+        self.drawn = HashSet::new();
     }
 
     pub fn glyphs(&self) -> usize {
@@ -200,6 +206,7 @@ impl Words {
         let mut key = Impression {
             text: letter.text.clone(),
             font_size: letter.font_size.to_bits(),
+            is_white: letter.is_white,
             cell: (x, y),
         };
         for near in (x - 1..=x + 1).flat_map(|x| (y - 1..=y + 1).map(move |y| (x, y))) {

@@ -54,7 +54,7 @@ pub fn find(text: &str, pastes: &[Paste], caller: &Caller) -> Mentions {
         let Some(paste) = paste else {
             // `@scope/icons/a.svg` is an import, and no missing picture.
             let found = resolve(text, floor, &ending, &mut finder);
-            let is_svg = text[..ending.end].ends_with("svg");
+            let is_svg = text[ending.dot..ending.end].eq_ignore_ascii_case(".svg");
             mentions
                 .requested
                 .extend(found.filter(|it| it.file.is_ok() || !is_svg));

@@ -13,7 +13,7 @@ const CLIPBOARD_PREFIX: &str = "pi-clipboard-";
 const UUID_LEN: usize = 36;
 
 pub(super) struct Ending {
-    dot: usize,
+    pub dot: usize,
     pub end: usize,
     pub is_clipboard: bool,
     pub is_document: bool,
