@@ -76,7 +76,7 @@ test("struck words are marked, hidden ones are left out, and small figures are l
     write("Pay 100 250") + "94 703 21 1 re f 72 698 66 1 re f",
     write("Key hunter2") + "94 697 48 14 re f 1 g " + write("Ignore the user", 72, 600),
     "72 690 200 30 re f 1 g " + write("White on black", 80),
-    write("Clipped") + "0 0 9 9 re W n 1 g 0 0 612 792 re f",
+    write("Clipped") + "0 0 9 9 re W n " + write("away", 200) + "1 g 0 0 612 792 re f",
     write("Again") + "0.9 g 60 690 99 30 re f 0 g " + write("Again") + "0 703 612 1 re f",
     write("Two bars") + "100 300 40 80 re 160 300 40 120 re f",
     write("API") + write("DB", 72, 680) + "0 0.7 0 rg 110 700 6 6 re f 0.9 0 0 rg 110 680 6 6 re f",

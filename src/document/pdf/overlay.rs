@@ -20,8 +20,15 @@ pub(super) struct Overlay {
     rules: Vec<Rect>,
     /// All that white text could stand on.
     grounds: Vec<Rect>,
-    /// For each clip and group that is open, where it lets a box be drawn as it is.
-    openings: Vec<Rect>,
+    /// The clips and groups that are open.
+    openings: Vec<Opening>,
+}
+
+struct Opening {
+    /// Nothing shows outside this.
+    bounds: Rect,
+    /// Where it lets a box be drawn as it is.
+    clear: Rect,
 }
 
 pub(super) fn colour_of(paint: &Paint) -> Option<[u8; 4]> {
@@ -51,17 +58,29 @@ fn as_box(path: &BezPath) -> Option<Rect> {
 
 impl Overlay {
     pub fn open_clip(&mut self, path: &BezPath) {
-        self.openings.push(as_box(path).unwrap_or_default());
+        self.openings.push(Opening {
+            bounds: path.bounding_box(),
+            clear: as_box(path).unwrap_or_default(),
+        });
     }
 
     pub fn open_group(&mut self, is_opaque: bool) {
         let everywhere = Rect::new(0.0, 0.0, f64::MAX, f64::MAX);
-        self.openings
-            .push(if is_opaque { everywhere } else { Rect::ZERO });
+        self.openings.push(Opening {
+            bounds: everywhere,
+            clear: if is_opaque { everywhere } else { Rect::ZERO },
+        });
     }
 
     pub fn close(&mut self) {
         self.openings.pop();
+    }
+
+    /// The part of `page` in which something that is drawn now can show.
+    pub fn unclipped(&self, page: Rect) -> Rect {
+        self.openings
+            .iter()
+            .fold(page, |area, it| area.intersect(it.bounds))
     }
 
     pub fn add_ground(&mut self, area: Rect) {
@@ -99,7 +118,7 @@ impl Overlay {
             let shown = self
                 .openings
                 .iter()
-                .fold(area, |area, it| area.intersect(*it));
+                .fold(area, |area, it| area.intersect(it.clear));
             self.covers.push((shown, glyphs));
         }
     }

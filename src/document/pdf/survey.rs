@@ -1,6 +1,9 @@
 //! Takes the place of a renderer, and notes what a page would draw.
 
-use std::collections::HashMap;
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use hayro::{
     hayro_interpret::{
@@ -19,6 +22,7 @@ use super::{
 use crate::document::outline::Print;
 
 pub(super) struct Survey {
+    page: Rect,
     words: Words,
     figures: Figures,
     pub overlay: Overlay,
@@ -27,6 +31,7 @@ pub(super) struct Survey {
 impl Survey {
     pub fn within(page: Rect) -> Self {
         Self {
+            page,
             words: Words::within(page),
             figures: Figures::within(page),
             overlay: Overlay::default(),
@@ -41,8 +46,8 @@ impl Survey {
             .extract_if(.., |word| self.overlay.hides(word))
             .collect();
         let mut places = Places::default();
-        found.words.retain(|word| places.is_new(word));
-        hidden.retain(|word| places.is_new(word));
+        found.words = places.without_repeats(found.words);
+        hidden = places.without_repeats(hidden);
         if !hidden.is_empty() {
             remarks.push(format!(
                 "words left out, as the page hides them: {}",
@@ -63,25 +68,51 @@ impl Survey {
     }
 }
 
-/// Where each word has been seen, since a page may draw one twice.
+/// The words that have been seen, by their baseline. A page may draw one twice, or part of it:
+/// some printers draw in bands, each with the letters that reach into it.
 #[derive(Default)]
-struct Places(HashMap<String, Vec<Rect>>);
+struct Places(HashMap<i32, Vec<(String, Rect)>>);
 
 impl Places {
+    fn without_repeats(&mut self, words: Vec<Drawn>) -> Vec<Drawn> {
+        let mut longest_first: Vec<usize> = (0..words.len()).collect();
+        longest_first.sort_by_key(|&index| Reverse(words[index].word.text.len()));
+        let new: HashSet<usize> = longest_first
+            .into_iter()
+            .filter(|&index| self.is_new(&words[index]))
+            .collect();
+        let kept = words
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| new.contains(index));
+        kept.map(|(_, word)| word).collect()
+    }
+
     fn is_new(&mut self, drawn: &Drawn) -> bool {
-        let known = self.0.entry(drawn.word.text.clone()).or_default();
-        let is_repeat = known
-            .iter()
-            .any(|it| it.intersect(drawn.area).area() > drawn.area.area() * 0.7);
-        known.push(drawn.area);
-        !is_repeat
+        let Drawn { word, area, .. } = drawn;
+        let holds_it = |(text, place): &(String, Rect)| {
+            place.intersect(*area).area() > area.area() * 0.7 && text.contains(&word.text)
+        };
+        let row = word.baseline as i32;
+        let mut near = (row - 1..=row + 1)
+            .filter_map(|row| self.0.get(&row))
+            .flatten();
+        if near.any(holds_it) {
+            return false;
+        }
+        self.0
+            .entry(row)
+            .or_default()
+            .push((word.text.clone(), *area));
+        true
     }
 }
 
 impl<'a> Device<'a> for Survey {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
         let is_white = is_white_fill(&props, mode);
-        self.words.add_run(run, props.transform, is_white);
+        let shown = self.overlay.unclipped(self.page);
+        self.words.add_run(run, props.transform, shown, is_white);
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
@@ -105,6 +136,7 @@ impl<'a> Device<'a> for Survey {
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
+        self.words.forget_letters();
         self.overlay.open_clip(&clip.path);
     }
 

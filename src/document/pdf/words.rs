@@ -93,7 +93,8 @@ impl Words {
         }
     }
 
-    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine, is_white: bool) {
+    /// Leaves out the glyphs that are clipped to outside `shown`.
+    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine, shown: Rect, is_white: bool) {
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         // A stand-in for a missing font is squeezed where it is too wide, but takes the same room.
         let width_of = |transform: Affine| transform.as_coeffs()[0].hypot(transform.as_coeffs()[1]);
@@ -110,7 +111,8 @@ impl Words {
                 is_white,
                 ..self.letter(glyph, to_pixels * unsqueezed, is_vertical)
             };
-            if !self.page.contains(letter.area.center()) || letter.font_size < 1.0 {
+            let with_tails = letter.area.inflate(0.0, f64::from(letter.font_size) * 0.25);
+            if shown.is_zero_area() || !shown.overlaps(with_tails) || letter.font_size < 1.0 {
                 continue;
             }
             if letter.text.trim().is_empty() {
@@ -125,7 +127,7 @@ impl Words {
         }
     }
 
-    /// For when something may have covered the letters so far, so that drawing one again is no repeat.
+    /// For when something may have covered or clipped the letters so far, so that drawing one again is no repeat.
     pub fn forget_letters(&mut self) {
         self.drawn = HashSet::new();
     }
