@@ -1,7 +1,10 @@
-// PDFs, large photos and a recording, as whole commands with a model that answers at once.
+// PDFs, large photos and a recording, with a model that answers at once.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import { join } from "node:path";
-import { inputs, main, OCR_WEIGHTS, report, timed } from "./support.mts";
+import { mcp } from "../tests/e2e/support/mcp.ts";
+import { PROTOCOLS, startProxy, upstream, user } from "../tests/e2e/support/proxy.ts";
+import { inputs, main, OCR_WEIGHTS, post, report, timed } from "./support.mts";
 
 const input = (name) => join(inputs("documents", "documents.py"), name);
 
@@ -29,6 +32,37 @@ await main({
       "--crop",
       "0,0,1530,1980",
     ]);
+  },
+
+  async doors(world) {
+    world.configure({ cacheEnabled: false, maxConcurrentRequests: 8 });
+    const daemon = await world.json(["start"]);
+    const client = await mcp(world);
+    const proxy = await startProxy(
+      world,
+      await upstream({ after: (it) => world.cleanups.push(it) }),
+    );
+    const { route, request, pdf, text } = PROTOCOLS.messages;
+    for (const name of ["10.pdf", "500.pdf", "12mp.heic", "200mp.jpg", "recording.mp4"]) {
+      const paths = [input(name)];
+      const block = pdf(fs.readFileSync(paths[0]));
+      const doors = {
+        HTTP: async () =>
+          (await post(world, daemon, "tools/vision_analyze", { env: world.env, event: { paths } }))
+            .text,
+        MCP: () => client.call("vision_analyze", { paths }),
+        CLI: async () => (await world.cli(["describe", ...paths])).stdout,
+        proxy: async (run) => (await proxy.pass(route, request(user(block, text(`q${run}`))))).text,
+      };
+      const times = [];
+      for (const [door, read] of Object.entries(doors)) {
+        const millis = await timed(name.endsWith("mp4") ? 1 : 3, async (run) =>
+          assert.match(await read(run), /\[Image analysis\]/),
+        );
+        times.push(`${door} ${Math.round(millis)}`);
+      }
+      report(name, times.join(", "), "ms");
+    }
   },
 
   async photos(world) {
