@@ -3,13 +3,8 @@
 use std::io::Cursor;
 
 use image::{
-    AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageEncoder, ImageError, ImageResult,
-    RgbaImage,
-    codecs::{
-        gif::GifDecoder,
-        png::{CompressionType, FilterType, PngDecoder, PngEncoder},
-        webp::WebPDecoder,
-    },
+    AnimationDecoder, DynamicImage, Frames, ImageDecoder, ImageError, ImageResult, RgbaImage,
+    codecs::{gif::GifDecoder, png::PngDecoder, webp::WebPDecoder},
     metadata::Orientation,
 };
 
@@ -189,21 +184,9 @@ impl Drawn {
     fn into_sheet(self, header: &Header) -> Sheet {
         let mut image = DynamicImage::from(self.pixels);
         image.apply_orientation(header.orientation);
-        let mut png = Vec::new();
-        let mut encoder =
-            PngEncoder::new_with_quality(&mut png, CompressionType::Fast, FilterType::Up);
-        if let Some(profile) = header.icc_profile.clone() {
-            encoder
-                .set_icc_profile(profile)
-                .expect("a PNG can hold one");
-        }
-        image
-            .write_with_encoder(encoder)
-            .expect("encoding to memory cannot fail");
         Sheet {
             millis: Some(self.millis),
-            png: Some(base64_simd::STANDARD.encode_to_string(png)),
-            ..Sheet::new(self.number, (image.width(), image.height()))
+            ..Sheet::holding(self.number, &image, header.icc_profile.clone())
         }
     }
 }

@@ -2,7 +2,11 @@
 
 use std::fmt;
 
-use image::metadata::Orientation;
+use image::{
+    DynamicImage, ImageEncoder,
+    codecs::png::{CompressionType, FilterType, PngEncoder},
+    metadata::Orientation,
+};
 use serde::{Deserialize, Serialize};
 
 use super::pages::{Budget, Pages};
@@ -37,7 +41,7 @@ pub struct Sheet {
     /// When a frame appears.
     pub millis: Option<u64>,
     pub print: Option<Print>,
-    /// In base64, for a frame that could be drawn again only after all those before it.
+    /// In base64, for a frame that could be drawn again only after those before it.
     pub png: Option<String>,
     pub gaps: Vec<Gap>,
 }
@@ -123,6 +127,25 @@ impl Sheet {
             number,
             size,
             ..Self::default()
+        }
+    }
+
+    /// One that brings its upright pixels along.
+    pub(super) fn holding(number: u32, image: &DynamicImage, icc_profile: Option<Vec<u8>>) -> Self {
+        let mut png = Vec::new();
+        let mut encoder =
+            PngEncoder::new_with_quality(&mut png, CompressionType::Fast, FilterType::Up);
+        if let Some(profile) = icc_profile {
+            encoder
+                .set_icc_profile(profile)
+                .expect("a PNG can hold one");
+        }
+        image
+            .write_with_encoder(encoder)
+            .expect("encoding to memory cannot fail");
+        Self {
+            png: Some(base64_simd::STANDARD.encode_to_string(png)),
+            ..Self::new(number, (image.width(), image.height()))
         }
     }
 }

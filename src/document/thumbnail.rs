@@ -1,7 +1,7 @@
 //! A frame from a little way off: small enough to compare often, and large enough to show that a
 //! digit has changed.
 
-use image::RgbaImage;
+use image::{RgbImage, RgbaImage};
 
 const MAX_CELLS: f64 = 130_000.0;
 
@@ -22,21 +22,40 @@ pub(super) struct Change {
 }
 
 impl Thumbnail {
-    /// How many pixels, across and down, make a cell.
-    fn step_for((width, height): (u32, u32)) -> u32 {
-        (f64::from(width) * f64::from(height) / MAX_CELLS)
-            .sqrt()
-            .ceil() as u32
+    pub fn of(frame: &RgbaImage) -> Self {
+        let rows = frame.as_chunks::<4>().0.chunks(frame.width() as usize);
+        let flatten = |row: &[[u8; 4]]| Vec::from_iter(row.iter().map(on_grey)).into_flattened();
+        Self::of_rows(frame.dimensions(), rows.map(flatten))
     }
 
-    pub fn size_for(frame: (u32, u32)) -> (u32, u32) {
-        let step = Self::step_for(frame);
-        (frame.0.div_ceil(step), frame.1.div_ceil(step))
+    pub fn of_opaque(frame: &RgbImage) -> Self {
+        Self::of_rows(frame.dimensions(), frame.chunks(frame.width() as usize * 3))
     }
 
-    /// The first plane is green, which stands for brightness.
-    pub fn of_planes(planes: [Vec<u8>; 3]) -> Self {
-        let [green, blue, red] = &planes;
+    /// Sums down first, since that runs on vectors.
+    fn of_rows(size: (u32, u32), mut rows: impl Iterator<Item = impl AsRef<[u8]>>) -> Self {
+        let step = step_for(size);
+        let mut planes: [Vec<u8>; 3] = Default::default();
+        for top in (0..size.1 as usize).step_by(step) {
+            let mut columns = vec![0_u16; size.0 as usize * 3];
+            for row in rows.by_ref().take(step) {
+                for (sum, &level) in columns.iter_mut().zip(row.as_ref()) {
+                    *sum += u16::from(level);
+                }
+            }
+            let height = step.min(size.1 as usize - top);
+            for cell in columns.as_chunks::<3>().0.chunks(step) {
+                for (plane, level) in planes.iter_mut().zip(mean_of(cell, height)) {
+                    plane.push(level);
+                }
+            }
+        }
+        Self::of_planes(planes)
+    }
+
+    fn of_planes(planes: [Vec<u8>; 3]) -> Self {
+        // Green stands for brightness.
+        let [red, green, blue] = &planes;
         let next = green.iter().skip(1).chain(green.last());
         let edges = green.iter().zip(next).map(|(a, b)| a.abs_diff(*b));
         let colours = green.iter().zip(blue).zip(red);
@@ -48,24 +67,6 @@ impl Thumbnail {
             detail: detail.collect(),
             planes,
         }
-    }
-
-    pub fn of(frame: &RgbaImage) -> Self {
-        let step = Self::step_for(frame.dimensions()) as usize;
-        let width = frame.width() as usize;
-        let mut planes: [Vec<u8>; 3] = Default::default();
-        for band in frame.as_chunks::<4>().0.chunks(width * step) {
-            let mut sums = vec![[0_u32; 4]; width.div_ceil(step)];
-            for row in band.chunks(width) {
-                for (sum, pixels) in sums.iter_mut().zip(row.chunks(step)) {
-                    pixels.iter().for_each(|&pixel| add_on_grey(sum, pixel));
-                }
-            }
-            for (colour, plane) in planes.iter_mut().enumerate() {
-                plane.extend(sums.iter().map(|sum| (sum[colour] / sum[3]) as u8));
-            }
-        }
-        Self::of_planes(planes)
     }
 
     pub fn len(&self) -> usize {
@@ -100,11 +101,53 @@ impl Thumbnail {
     }
 }
 
-/// The sums are of green, blue and red, and then the count. On grey, black and white both show.
-fn add_on_grey(sum: &mut [u32; 4], [red, green, blue, alpha]: [u8; 4]) {
-    let alpha = u32::from(alpha);
-    for (sum, level) in sum.iter_mut().zip([green, blue, red]) {
-        *sum += (u32::from(level) * alpha + 128 * (255 - alpha)) / 255;
+/// How many pixels, across and down, make a cell. The sum of so many levels fits 16 bits.
+fn step_for((width, height): (u32, u32)) -> usize {
+    let pixels = f64::from(width) * f64::from(height);
+    ((pixels / MAX_CELLS).sqrt().ceil() as usize).min(256)
+}
+
+/// `columns` are sums of `height` pixels each.
+fn mean_of(columns: &[[u16; 3]], height: usize) -> [u8; 3] {
+    let mut sums = [0_u32; 3];
+    for column in columns {
+        for (sum, &part) in sums.iter_mut().zip(column) {
+            *sum += u32::from(part);
+        }
     }
-    sum[3] += 1;
+    sums.map(|sum| (sum / (columns.len() * height) as u32) as u8)
+}
+
+/// On grey, black and white both show.
+fn on_grey(&[red, green, blue, alpha]: &[u8; 4]) -> [u8; 3] {
+    let alpha = u32::from(alpha);
+    [red, green, blue].map(|level| ((u32::from(level) * alpha + 128 * (255 - alpha)) / 255) as u8)
+}
+
+#[cfg(test)]
+mod tests {
+    use image::{Rgb, Rgba};
+
+    use super::*;
+
+    #[test]
+    fn a_cell_is_the_mean_of_its_pixels_also_at_the_edges() {
+        let frame = RgbImage::from_fn(401, 401, |x, y| {
+            Rgb([x as u8 % 2 * 200, y as u8 % 2 * 90, 7])
+        });
+        let [red, green, blue] = Thumbnail::of_opaque(&frame).planes;
+        let colour_of = |cell: usize| [red[cell], green[cell], blue[cell]];
+        assert_eq!(red.len(), 201 * 201);
+        assert_eq!(colour_of(0), [100, 45, 7]);
+        assert_eq!(colour_of(200), [0, 45, 7]);
+        assert_eq!(colour_of(200 * 201), [100, 0, 7]);
+    }
+
+    #[test]
+    fn black_and_white_both_differ_from_nothing() {
+        let of = |colour| Thumbnail::of(&RgbaImage::from_pixel(2, 2, Rgba(colour)));
+        for ink in [[0, 0, 0, 255], [255; 4]] {
+            assert_eq!(of([0; 4]).change_to(&of(ink), 14).cells, 4);
+        }
+    }
 }

@@ -3,10 +3,21 @@
 mod ffmpeg;
 mod output;
 
-use std::{io::Read, sync::OnceLock};
+use std::{
+    io::{self, BufReader, Read},
+    ops::RangeInclusive,
+    process::ChildStdout,
+    sync::OnceLock,
+};
+
+use image::RgbImage;
+use rayon::prelude::*;
 
 pub(super) use self::ffmpeg::VideoFile;
-use self::output::{longest_stream, read_thumbnail, size_in_pgm};
+use self::{
+    ffmpeg::Output,
+    output::{longest_stream, size_in_pgm},
+};
 use super::{
     frames::{Frame, Picker},
     outline::{Choice, Gap, Outline, Raster, Sheet, check_size},
@@ -21,6 +32,8 @@ const FRAME_MILLIS: u32 = 200;
 const SAMPLING: &str = "tpad=stop=-1:stop_mode=clone,fps=5:round=up:start_time=0";
 /// A new key frame moves a cell by about so many levels.
 const NOISE: u8 = 14;
+/// A scan holds up to 17 frames. Those of more pixels than 4K are decoded again once picked.
+const MAX_HELD_PIXELS: u64 = 9_000_000;
 
 pub(super) struct Video {
     file: VideoFile,
@@ -36,10 +49,21 @@ struct Facts {
     size: (u32, u32),
 }
 
+/// As ffmpeg writes them.
+struct Frames {
+    stdout: BufReader<ChildStdout>,
+    size: (u32, u32),
+}
+
 struct Scan {
-    picker: Picker<u32>,
+    picker: Picker<Seen>,
     /// The last frame that was decoded.
     reached: u32,
+}
+
+struct Seen {
+    number: u32,
+    pixels: Option<RgbImage>,
 }
 
 impl Video {
@@ -65,24 +89,12 @@ impl Video {
 
     pub fn render(&self, number: u32) -> Result<Raster> {
         let facts = self.facts.get().expect("an outline came first").clone()?;
-        let (width, height) = facts.size;
-        let mut raster = Raster {
+        let frame = self.decode(facts, number..=number, |mut frames| frames.read())?;
+        Ok(Raster {
             size: facts.size,
+            samples: frame.value.into_raw(),
             ..Raster::default()
-        };
-        let mut samples = vec![0; raster.expected_len()];
-        let options = format!(
-            "-map 0:V:{} -vf scale={width}:{height},{SAMPLING} -frames:v 1 \
-             -pix_fmt rgb24 -f rawvideo",
-            facts.stream
-        );
-        let frame = self
-            .file
-            .run(millis_of(number), &options, move |mut stdout| {
-                stdout.read_exact(&mut samples).map(|()| samples)
-            })?;
-        raster.samples = frame.value;
-        Ok(raster)
+        })
     }
 
     fn probe(&self, max_pixels: u64) -> Result<Facts> {
@@ -107,39 +119,32 @@ impl Video {
     fn scan(&self, facts: Facts, wanted: Pages, choice: &Choice) -> Result<Outline> {
         let first = wanted.iter().next().expect("some are wanted");
         let last = wanted.iter().next_back().expect("some are wanted");
-        let (width, height) = Thumbnail::size_for(facts.size);
-        let options = format!(
-            "-map 0:V:{} -vf scale={}:{},{SAMPLING},scale={width}:{height}:flags=area \
-             -frames:v {} -pix_fmt gbrp -f rawvideo",
-            facts.stream,
-            facts.size.0,
-            facts.size.1,
-            last - first + 1
-        );
         let mut picker = Picker::new(choice.budget.pictures, NOISE);
+        let is_held = check_size(facts.size, MAX_HELD_PIXELS).is_ok();
         let listed = wanted.clone();
-        let output = self
-            .file
-            .run(millis_of(first), &options, move |mut stdout| {
-                let mut reached = first - 1;
-                while reached < last && picker.has_time() {
-                    let thumbnail = read_thumbnail(&mut stdout, width as usize * height as usize)?;
-                    reached += 1;
-                    if listed.contains(reached) {
-                        picker.add(Frame {
-                            thumbnail,
-                            shown_for_millis: FRAME_MILLIS,
-                            content: reached,
-                        });
-                    }
+        let output = self.decode(facts, first..=last, move |mut frames| {
+            let mut reached = first - 1;
+            while reached < last && picker.has_time() {
+                let pixels = frames.read()?;
+                reached += 1;
+                if listed.contains(reached) {
+                    picker.add(Frame {
+                        thumbnail: Thumbnail::of_opaque(&pixels),
+                        shown_for_millis: FRAME_MILLIS,
+                        content: Seen {
+                            number: reached,
+                            pixels: is_held.then_some(pixels),
+                        },
+                    });
                 }
-                Ok(Scan { picker, reached })
-            })?;
+            }
+            Ok(Scan { picker, reached })
+        })?;
         let Scan { picker, reached } = output.value;
 
         let scanned = picker.frames_seen();
-        let picked = picker.finish();
-        let mut sheets: Vec<Sheet> = picked.into_iter().map(|it| facts.sheet(it)).collect();
+        let picked = picker.finish().into_par_iter();
+        let mut sheets: Vec<Sheet> = picked.map(|seen| facts.sheet_of(seen)).collect();
         // ffmpeg also complains when we stop listening.
         let is_damaged = output.has_complained && reached == last;
         if is_damaged && let Some(sheet) = sheets.last_mut() {
@@ -152,6 +157,35 @@ impl Video {
             unseen: wanted.after(reached),
         })
     }
+
+    fn decode<T: Send + 'static>(
+        &self,
+        facts: Facts,
+        numbers: RangeInclusive<u32>,
+        read: impl FnOnce(Frames) -> io::Result<T> + Send + 'static,
+    ) -> Result<Output<T>> {
+        let Facts { stream, size, .. } = facts;
+        let start_millis = millis_of(*numbers.start());
+        // The first `scale` undoes a change of size. The second converts only what was sampled.
+        let options = format!(
+            "-map 0:V:{stream} -vf scale={}:{},{SAMPLING},scale -frames:v {} \
+             -pix_fmt rgb24 -f rawvideo",
+            size.0,
+            size.1,
+            numbers.count()
+        );
+        self.file.run(start_millis, &options, move |stdout| {
+            read(Frames { stdout, size })
+        })
+    }
+}
+
+impl Frames {
+    fn read(&mut self) -> io::Result<RgbImage> {
+        let mut pixels = RgbImage::new(self.size.0, self.size.1);
+        self.stdout.read_exact(&mut pixels)?;
+        Ok(pixels)
+    }
 }
 
 impl Facts {
@@ -159,6 +193,16 @@ impl Facts {
         Sheet {
             millis: Some(millis_of(number)),
             ..Sheet::new(number, self.size)
+        }
+    }
+
+    fn sheet_of(&self, Seen { number, pixels }: Seen) -> Sheet {
+        let Some(pixels) = pixels else {
+            return self.sheet(number);
+        };
+        Sheet {
+            millis: Some(millis_of(number)),
+            ..Sheet::holding(number, &pixels.into(), None)
         }
     }
 }

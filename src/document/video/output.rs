@@ -1,8 +1,6 @@
 //! Parses what ffmpeg writes.
 
-use std::io::{self, BufRead, Read};
-
-use crate::document::thumbnail::Thumbnail;
+use std::io::{self, BufRead};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Stream {
@@ -62,15 +60,6 @@ pub(super) fn longest_stream(listing: impl BufRead) -> io::Result<Stream> {
     // Reversed, so that the first of equals wins.
     let longest = streams.rev().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
     Ok(longest.ok_or(io::ErrorKind::InvalidData)?)
-}
-
-/// One frame in `gbrp`.
-pub(super) fn read_thumbnail(source: &mut impl Read, cells: usize) -> io::Result<Thumbnail> {
-    let mut planes = [(); 3].map(|()| vec![0; cells]);
-    planes
-        .iter_mut()
-        .try_for_each(|plane| source.read_exact(plane))?;
-    Ok(Thumbnail::of_planes(planes))
 }
 
 pub(super) fn size_in_pgm(source: impl BufRead) -> io::Result<(u32, u32)> {
