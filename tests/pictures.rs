@@ -214,6 +214,20 @@ async fn dark_and_light_text_stay_legible_on_transparency() {
 }
 
 #[tokio::test]
+async fn a_diagrams_thin_arrow_stays_legible_beside_its_large_fills() {
+    for (fill, arrow) in [(255, 0), (0, 255)] {
+        let picture = RgbaImage::from_fn(200, 200, |x, y| match (x, y) {
+            (..60, _) => Rgba([fill, fill, fill, 255]),
+            (140.., _) => Rgba([140, 140, 140, 255]),
+            (_, 100) => Rgba([arrow, arrow, arrow, 255]),
+            _ => Rgba([0; 4]),
+        });
+        let upload = &opened(&prepare(encoded(picture, ImageFormat::Png)).await.unwrap())[0];
+        assert!(upload[(100, 50)][0].abs_diff(arrow) > 100, "{arrow}");
+    }
+}
+
+#[tokio::test]
 async fn a_long_page_is_sliced_between_lines_at_full_size_and_the_rest_is_named() {
     // Each 14 px line carries its number as the place of a gap, and 6 px of white follow it.
     let page = |height| {

@@ -8,6 +8,10 @@ use super::colour::luma;
 const PIXELS_PER_TASK: usize = 1 << 16;
 const BACKGROUNDS: [u8; 5] = [255, 0, 128, 192, 64];
 const LEGIBLE_CONTRAST: u8 = 90;
+/// Letters and lines are thinner than this.
+const MAX_STROKE_PX: usize = 6;
+/// A lost stroke is lost content. A box that loses its edge still shows what is in it.
+const WEIGHT_OF_STROKES: u64 = 32;
 
 pub(super) fn has_any(image: &RgbaImage) -> bool {
     !image
@@ -20,7 +24,7 @@ pub(super) fn has_any(image: &RgbaImage) -> bool {
 pub(super) fn flatten(image: &RgbaImage, has_transparency: bool) -> RgbImage {
     let source = image.as_chunks::<4>().0;
     let background = if has_transparency {
-        contrasting_grey(source)
+        contrasting_grey(image)
     } else {
         0
     };
@@ -57,15 +61,36 @@ fn blend([red, green, blue, alpha]: [u8; 4], background: u8) -> [u8; 3] {
 }
 
 /// White under dark text, black under light, mid-grey under both.
-fn contrasting_grey(pixels: &[[u8; 4]]) -> u8 {
-    let mut coverage = [0; 256];
-    for &[red, green, blue, alpha] in pixels {
-        coverage[usize::from(luma([red, green, blue]))] += u64::from(alpha);
-    }
+fn contrasting_grey(image: &RgbaImage) -> u8 {
+    let coverage = edges_by_brightness(image);
     let least_hiding = BACKGROUNDS
         .into_iter()
         .min_by_key(|&grey| hidden_by(grey, &coverage));
     least_hiding.unwrap_or(u8::MAX)
+}
+
+/// Only what borders on the background can vanish in it: a diagram's arrows, and not its fills.
+fn edges_by_brightness(image: &RgbaImage) -> [u64; 256] {
+    let pixels = image.as_chunks::<4>().0;
+    let brightness = |&[red, green, blue, _]: &[u8; 4]| luma([red, green, blue]);
+    let mut edges = [0; 256];
+    for stride in [1, image.width() as usize] {
+        let pairs = pixels.iter().zip(&pixels[stride..]).enumerate();
+        for (at, (first, second)) in pairs.filter(|(_, (a, b))| a[3] != b[3]) {
+            let (edge, inside) = if first[3] > second[3] {
+                (first, at.checked_sub(stride * MAX_STROKE_PX))
+            } else {
+                (second, Some(at + stride + stride * MAX_STROKE_PX))
+            };
+            let is_fill = inside.and_then(|at| pixels.get(at)).is_some_and(|it| {
+                it[3] >= edge[3] && brightness(it).abs_diff(brightness(edge)) < LEGIBLE_CONTRAST / 2
+            });
+            let weight = if is_fill { 1 } else { WEIGHT_OF_STROKES };
+            let step = first[3].abs_diff(second[3]);
+            edges[usize::from(brightness(edge))] += u64::from(step) * weight;
+        }
+    }
+    edges
 }
 
 /// How much of what is drawn would be too close to this background in brightness.
