@@ -168,17 +168,19 @@ pub(super) fn save(connection: &Connection, query: &Query, record: &Record) -> R
 }
 
 fn save_subjects(connection: &Connection, id: i64, subjects: &[Subject]) -> Result<(), Error> {
-    let mut insert =
-        connection.prepare_cached("INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?, ?, ?)")?;
+    let mut insert = connection
+        .prepare_cached("INSERT OR REPLACE INTO subjects VALUES (?, ?, ?, ?, ?, ?, ?)")?;
     for (position, subject) in (0..).zip(subjects) {
         let crop = subject.crop.map(|crop| crop.to_string());
+        let millis = subject.page.and_then(|page| page.millis);
         insert.execute(params![
             id,
             position,
             subject.sha256,
             filename_of(subject),
             crop,
-            subject.page_number()
+            subject.page_number(),
+            millis.map(u64::cast_signed)
         ])?;
     }
     Ok(())

@@ -168,3 +168,24 @@ fn from_json<T: DeserializeOwned>(json: &str) -> rusqlite::Result<T> {
 fn now() -> i64 {
     Timestamp::now().as_second()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::library::schema::{MIGRATIONS, migrate};
+
+    #[test]
+    fn a_report_of_schema_4_keeps_its_text_and_its_answer() {
+        let mut connection = Connection::open_in_memory().unwrap();
+        migrate(&mut connection, &MIGRATIONS[..4]).unwrap();
+        let insert = "INSERT INTO reports VALUES ('k', 'a', 's', 'aa', 'aa', 1, 1, NULL, ?, ?, 0)";
+        let report = r#"{"text":"told","shorter":{"advice":"","text":""}}"#;
+        let answer = r#"{"text":"seen","model":"m","notes":[]}"#;
+        connection.execute(insert, [report, answer]).unwrap();
+
+        migrate(&mut connection, MIGRATIONS).unwrap();
+        let stored = find(&connection, "k").unwrap().unwrap();
+        assert_eq!(stored.report.text, "told");
+        assert_eq!(stored.answer.unwrap()[0].text, "seen");
+    }
+}

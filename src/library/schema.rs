@@ -13,6 +13,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/2_subjects.sql"),
     include_str!("migrations/3_transcripts.sql"),
     include_str!("migrations/4_reports.sql"),
+    include_str!("migrations/5_pages.sql"),
 ];
 pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 

@@ -165,7 +165,7 @@ pub fn counts(summary: &Summary) -> String {
             summary.links_not_followed.len(),
         ),
         (
-            "Files with more pages (name them with pages or --pages)",
+            "Files with more pages or frames (name them with pages or --pages)",
             summary.counts.read_in_part,
         ),
         ("Other files ignored", summary.counts.ignored),

@@ -11,7 +11,7 @@ use crate::{
 
 pub(super) struct Contents {
     pub subjects: Vec<Subject>,
-    /// It has pages that were left out.
+    /// It has pages or frames that were left out.
     pub has_more: bool,
 }
 
@@ -36,7 +36,9 @@ impl Contents {
         let views = pictures.into_iter().map(|picture| context.view(picture));
         Ok(Self {
             subjects: views.map(|view| Subject::of(&view, Vec::new())).collect(),
-            has_more: notes.iter().any(|note| matches!(note, Note::Unseen(_))),
+            has_more: notes
+                .iter()
+                .any(|note| matches!(note, Note::Unseen(_) | Note::Picked { .. })),
         })
     }
 }

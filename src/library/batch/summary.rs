@@ -38,7 +38,7 @@ pub struct Counts {
     pub ignored: usize,
     /// Of the ignored: PDFs, SVGs and videos in folders.
     pub ignored_documents: usize,
-    /// Files with more pages than were read.
+    /// Files with more pages or frames than were read.
     pub read_in_part: usize,
 }
 

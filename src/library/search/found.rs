@@ -40,6 +40,8 @@ pub struct StoredSubject {
     pub filename: String,
     pub crop: Option<Rect>,
     pub page: Option<u32>,
+    /// When it appears, if it is a frame.
+    pub seconds: Option<f64>,
 }
 
 impl Found {
@@ -91,7 +93,10 @@ impl Found {
 
 impl StoredSubject {
     fn part(&self) -> Option<String> {
-        let page = self.page.map(|page| format!("page {page}"));
+        let page = self.page.map(|page| match self.seconds {
+            Some(seconds) => format!("frame {page} at {seconds} s"),
+            None => format!("page {page}"),
+        });
         let crop = self.crop.map(|crop| format!("crop {crop}"));
         page.into_iter()
             .chain(crop)
@@ -116,11 +121,13 @@ fn subjects(connection: &Connection, id: i64) -> Result<Vec<StoredSubject>, Erro
         connection.prepare_cached("SELECT * FROM subjects WHERE result = ? ORDER BY position")?;
     let subjects = statement.query_map([id], |row| {
         let crop: Option<String> = row.get("crop")?;
+        let millis: Option<f64> = row.get("millis")?;
         Ok(StoredSubject {
             sha256: row.get("sha256")?,
             filename: row.get("filename")?,
             crop: crop.and_then(|crop| crop.parse().ok()),
             page: row.get("page")?,
+            seconds: millis.map(|millis| millis / 1000.0),
         })
     })?;
     Ok(subjects.collect::<Result<_, _>>()?)
