@@ -1,5 +1,5 @@
-# A tag such as v0.2.0 makes a GitHub release. It also publishes to npm, once the variable
-# NPM_PACKAGE holds a name of ours and the secret NPM_TOKEN may publish it.
+# A tag such as v0.2.0 makes a GitHub release. It also packs for npm and publishes there, once
+# the variable NPM_PACKAGE holds a name of ours and the secret NPM_TOKEN may publish it.
 name: Release
 
 on:
@@ -73,11 +73,13 @@ jobs:
         run: |
           chmod +x binaries/*/*
           test "v$(binaries/linux-x64/pi-vision --version | cut -d ' ' -f 2)" = "$GITHUB_REF_NAME"
-          scripts/package release > npm-tarballs
+          mkdir release
+          # Under a name that is not ours, the package would depend on a stranger's.
+          if [ -n "$PI_VISION_PACKAGE" ]; then scripts/package release > npm-tarballs; fi
           for folder in binaries/*; do
             tar -czf "release/pi-vision-${folder#binaries/}.tar.gz" -C "$folder" . -C "$PWD" LICENSE
           done
-          (cd release && sha256sum -- *.tgz *.tar.gz > SHA256SUMS)
+          (cd release && sha256sum -- *gz > SHA256SUMS)
       - run: gh release create "$GITHUB_REF_NAME" --generate-notes release/*
         env:
           GH_TOKEN: ${{ github.token }}
