@@ -17,7 +17,10 @@ use crate::{
 
 const MAX_PAGES: usize = 20_000;
 const T4_OPTIONS: Tag = Tag::Unknown(292);
+const SUB_DIRECTORIES: Tag = Tag::Unknown(330);
 const DNG_VERSION: Tag = Tag::Unknown(50706);
+/// After the header of a CR2.
+const CANON_RAW: &[u8] = b"CR\x02";
 
 #[derive(Debug)]
 pub(super) struct Directory {
@@ -53,6 +56,7 @@ pub(super) fn pages_of(file: &[u8]) -> Result<Vec<Directory>> {
     let is_big_endian = decoder.byte_order() == ByteOrder::BigEndian;
     let mut visited = Vec::new();
     let mut pages = Vec::new();
+    let mut smaller_copy = None;
     let mut next = decoder.ifd_pointer();
     while let Some(pointer) = next.filter(|it| !visited.contains(it) && visited.len() < MAX_PAGES) {
         visited.push(pointer);
@@ -60,12 +64,19 @@ pub(super) fn pages_of(file: &[u8]) -> Result<Vec<Directory>> {
         next = entries.next();
         let mut tags = Tags(decoder.read_directory_tags(&entries));
         let is_reduced = tags.number(Tag::NewSubfileType, 0).map_err(refused)? & 1 == 1;
-        if tags.0.find_entry(DNG_VERSION).is_some() {
-            return Err(Format::Tiff.exotic("a camera's raw data (DNG)"));
+        // A camera puts a preview first, and its raw data in a directory below that.
+        let is_preview = pages.is_empty() && is_reduced && tags.has(SUB_DIRECTORIES);
+        if is_preview || tags.has(DNG_VERSION) || file.get(8..11) == Some(CANON_RAW) {
+            return Err(Format::Tiff.exotic("a camera's raw data"));
         }
-        if pages.is_empty() || !is_reduced {
+        if !is_reduced {
             pages.push(Directory::read(&mut tags, is_big_endian).map_err(refused)?);
+        } else if smaller_copy.is_none() {
+            smaller_copy = Directory::read(&mut tags, is_big_endian).ok();
         }
+    }
+    if pages.is_empty() {
+        pages.push(smaller_copy.ok_or_else(|| Format::Tiff.damaged("it has no pages"))?);
     }
     Ok(pages)
 }
@@ -80,6 +91,10 @@ fn refused(error: TiffError) -> Failure {
 struct Tags<'a>(IfdDecoder<'a>);
 
 impl Tags<'_> {
+    fn has(&self, tag: Tag) -> bool {
+        self.0.find_entry(tag).is_some()
+    }
+
     fn list<T: TryFrom<u64>>(&mut self, tag: Tag) -> TiffResult<Vec<T>> {
         Ok(self.0.find_tag_unsigned_vec(tag)?.unwrap_or_default())
     }

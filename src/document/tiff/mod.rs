@@ -172,6 +172,25 @@ mod tests {
     }
 
     #[test]
+    fn a_cameras_preview_is_not_taken_for_its_picture() {
+        let with_tags = |tags: &[(u16, u32)]| {
+            let mut file = Cursor::new(Vec::new());
+            let mut encoder = TiffEncoder::new(&mut file).unwrap();
+            let mut page = encoder.new_image::<RGB8>(1, 1).unwrap();
+            for &(tag, value) in tags {
+                let tag = tiff::tags::Tag::Unknown(tag);
+                page.encoder().write_tag(tag, value).unwrap();
+            }
+            page.write_data(&[0; 3]).unwrap();
+            render(file.get_ref(), 1, 9).map(|raster| raster.size)
+        };
+        let (reduced, directory_below) = ((254, 1), (330, 8));
+        assert_eq!(with_tags(&[reduced]), Ok((1, 1)));
+        let refusal = with_tags(&[reduced, directory_below]).unwrap_err();
+        assert!(refusal.message.contains("a camera's raw data"));
+    }
+
+    #[test]
     fn what_another_encoder_wrote_comes_back_and_damage_is_no_panic() {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..300 {
