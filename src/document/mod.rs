@@ -7,6 +7,7 @@
 mod animation;
 mod canvas;
 mod faults;
+mod fonts;
 mod format;
 mod frames;
 mod heif;

@@ -51,11 +51,13 @@ pub struct Sheet {
 pub struct Print {
     /// In reading order.
     pub blocks: Vec<Block>,
+    /// What the file says that its pictures read. A scanner's OCR wrote it, so it may be wrong.
+    pub behind: Vec<Block>,
     /// Comments, the values of fields, and what was left out.
     pub remarks: Vec<String>,
     /// The page has no figure, scan or unknown letter, so nobody needs to look at it.
     pub is_all: bool,
-    /// Each letter that the page draws is known.
+    /// The page's letters are known: not those of a scan, or of a font that hides their meaning.
     pub has_all_letters: bool,
 }
 

@@ -8,7 +8,7 @@ use super::{
     transcript::{self, Line, Transcript},
 };
 use crate::{
-    document::{Block, Print, Word, upright_size},
+    document::{Block, Word, upright_size},
     picture::Rect,
     text::is_right_to_left,
 };
@@ -17,17 +17,32 @@ use crate::{
 const CAP_HEIGHT: f32 = 0.7;
 const ASCENT: f32 = 0.75;
 const DESCENT: f32 = 0.2;
+/// Not exact, and yet not worth a mark on every word.
+const SCANNER_CONFIDENCE: f32 = 0.7;
 
 impl Transcript {
     /// The words whose centres are in `area`, on a page of `size`.
-    pub fn of_print(print: &Print, size: (u32, u32), area: Rect) -> Self {
-        let lines = print
-            .blocks
-            .iter()
-            .flat_map(|block| lines_of(block, size, area));
+    pub fn of_print(blocks: &[Block], size: (u32, u32), area: Rect) -> Self {
+        let lines = blocks.iter().flat_map(|block| lines_of(block, size, area));
         Self {
             lines: lines.collect(),
             ..Self::default()
+        }
+    }
+
+    /// Gives the words that OCR could not read, such as Russian ones, from another's reading.
+    pub fn fill_unread(&mut self, other: &Self) {
+        let offered: Vec<_> = other.lines.iter().flat_map(|line| &line.words).collect();
+        let words = self.lines.iter_mut().flat_map(|line| &mut line.words);
+        for word in words.filter(|word| word.text.is_none()) {
+            let there = offered
+                .iter()
+                .filter(|it| word.area.contains(it.area.centre()));
+            let texts: Vec<&str> = there.filter_map(|it| it.text.as_deref()).collect();
+            if !texts.is_empty() {
+                word.text = Some(texts.join(" "));
+                word.confidence = SCANNER_CONFIDENCE;
+            }
         }
     }
 
@@ -148,14 +163,17 @@ mod tests {
             quarter_turns,
             words: words.collect(),
         }];
-        Transcript::of_print(
-            &Print {
-                blocks,
-                ..Print::default()
-            },
-            (400, 300),
-            Rect::whole((400, 300)),
-        )
+        Transcript::of_print(&blocks, (400, 300), Rect::whole((400, 300)))
+    }
+
+    #[test]
+    fn a_scanners_words_count_only_where_ours_are_unread() {
+        let mut read = transcript(&["Total", "", ""], 0);
+        read.lines[0].words[1..]
+            .iter_mut()
+            .for_each(|it| it.text = None);
+        read.fill_unread(&transcript(&["T0tal", "Итого"], 0));
+        assert_eq!(read.to_text(), "Total Итого [unread: 98,20,40,19]");
     }
 
     #[test]

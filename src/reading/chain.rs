@@ -20,8 +20,8 @@ const OWN_TEXT: &str = "local/pdf";
 pub struct Chain {
     /// The main model, then the fallbacks. Never empty.
     pub models: Vec<Arc<Model>>,
-    /// Whether OCR stands in when they all fail, if its weights are at hand.
-    pub(super) ocr_as_last_resort: bool,
+    /// Whether OCR, or a page's own text, stands in when they all fail.
+    pub(super) has_last_resort: bool,
     pub namespace: String,
     pub max_edge_px: u32,
 }
@@ -64,8 +64,7 @@ impl Chain {
             .map(|choice| Model::resolve(choice, config, network, host));
         let models = join_all(resolving).await;
         Self {
-            ocr_as_last_resort: config.broken.is_none()
-                && !models.iter().any(|model| model.is_ocr()),
+            has_last_resort: true,
             models,
             namespace: config.cache.namespace.clone(),
             max_edge_px: config.limits.max_edge_px,
@@ -78,7 +77,7 @@ impl Chain {
 
     pub fn without_last_resort(&self) -> Arc<Self> {
         Arc::new(Self {
-            ocr_as_last_resort: false,
+            has_last_resort: false,
             ..self.clone()
         })
     }
@@ -87,7 +86,7 @@ impl Chain {
     pub fn only(&self, model: &Arc<Model>) -> Arc<Self> {
         Arc::new(Self {
             models: vec![model.clone()],
-            ocr_as_last_resort: false,
+            has_last_resort: false,
             ..self.clone()
         })
     }

@@ -101,16 +101,13 @@ async fn survey_from_afar(
     }))
 }
 
-/// A page's own words are exact, so OCR only adds to them.
 async fn all_text(context: &Context, view: &View, canvas: &Canvas) -> Result<Transcript> {
-    let reading = transcribe(context, canvas.pixels.clone(), canvas.area);
-    let Some(mut own) = print::transcript_of(view) else {
-        return reading.await;
+    let read = if print::needs_ocr(view) {
+        transcribe(context, canvas.pixels.clone(), canvas.area).await?
+    } else {
+        Transcript::default()
     };
-    if view.picture().print().is_some_and(|print| !print.is_all) {
-        own.add_missing(reading.await?);
-    }
-    Ok(own)
+    Ok(print::merged_with(read, view))
 }
 
 async fn transcribe(context: &Context, pixels: Arc<RgbImage>, area: Rect) -> Result<Transcript> {
@@ -133,8 +130,14 @@ pub(super) async fn difference(before: &View, after: &View) -> Result<Option<Dif
     if is_huge || before.picture().size().0 != after.picture().size().0 {
         return Ok(None);
     }
-    let (before, after) = tokio::try_join!(Canvas::of(before), Canvas::of(after))?;
-    run_blocking(move || Ok(Some(Difference::between(before, after)))).await
+    let (old, new) = tokio::try_join!(Canvas::of(before), Canvas::of(after))?;
+    let difference = run_blocking(move || Ok(Difference::between(old, new))).await?;
+    // They may differ in just what could not be drawn.
+    let has_gaps = [before, after]
+        .iter()
+        .any(|it| !it.picture().gaps().is_empty());
+    let is_unproved = has_gaps && difference.worth_reading().is_none();
+    Ok((!is_unproved).then_some(difference))
 }
 
 /// With the text before and after, unless OCR's weights would have to be downloaded for that.

@@ -5,11 +5,26 @@ use crate::{ocr::Transcript, picture::View};
 /// `None` for a picture that is no PDF page.
 pub(super) fn transcript_of(view: &View) -> Option<Transcript> {
     let picture = view.picture();
-    Some(Transcript::of_print(
-        picture.print()?,
-        picture.size(),
-        view.area(),
-    ))
+    let blocks = &picture.print()?.blocks;
+    Some(Transcript::of_print(blocks, picture.size(), view.area()))
+}
+
+/// Whether the view's own text may not be all of its text. A crop is a request to look.
+pub(super) fn needs_ocr(view: &View) -> bool {
+    let print = view.picture().print();
+    view.crop().is_some() || print.is_none_or(|print| !print.is_all)
+}
+
+/// A page's own words are exact, so OCR only adds to them.
+pub(super) fn merged_with(mut read: Transcript, view: &View) -> Transcript {
+    let picture = view.picture();
+    let Some((print, mut own)) = picture.print().zip(transcript_of(view)) else {
+        return read;
+    };
+    let behind = Transcript::of_print(&print.behind, picture.size(), view.area());
+    read.fill_unread(&behind);
+    own.add_missing(read);
+    own
 }
 
 /// With the page's remarks. `None` if there is neither.

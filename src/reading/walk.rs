@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
     }
 
     pub async fn until_answered(mut self) -> Result<Answer> {
-        let ReadRequest { chain, context, .. } = self.request;
+        let chain = &self.request.chain;
         for (place, model) in chain.models.iter().enumerate() {
             let has_successor = place + 1 < chain.models.len();
             match self.try_model(model, has_successor).await {
@@ -71,19 +71,30 @@ impl<'a> Walk<'a> {
                 }
             }
         }
-        if chain.ocr_as_last_resort
-            && ocr::has_weights(&context.config.ocr)
-            && let Ok(answer) = self.try_model(&Model::ocr().into(), false).await
-        {
-            return Ok(answer);
-        }
-        if let [view] = self.views
-            && print::text_of(view).is_some()
-            && let Ok(answer) = self.try_model(&Model::own_text().into(), false).await
-        {
-            return Ok(answer);
+        for model in self.last_resorts() {
+            if let Ok(answer) = self.try_model(&model.into(), false).await {
+                return Ok(answer);
+            }
         }
         Err(combined(&self.reading.notes))
+    }
+
+    /// What this machine can do without a download, once every model has failed.
+    fn last_resorts(&self) -> Vec<Model> {
+        let ReadRequest { chain, context, .. } = self.request;
+        let config = &context.config;
+        let mut models = Vec::new();
+        if !chain.has_last_resort {
+            return models;
+        }
+        let has_tried_ocr = chain.models.iter().any(|model| model.is_ocr());
+        if !has_tried_ocr && config.broken.is_none() && ocr::has_weights(&config.ocr) {
+            models.push(Model::ocr());
+        }
+        if matches!(self.views, [view] if print::text_of(view).is_some()) {
+            models.push(Model::own_text());
+        }
+        models
     }
 
     async fn try_model(&mut self, model: &Arc<Model>, has_successor: bool) -> Result<Answer, Miss> {

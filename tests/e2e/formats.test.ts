@@ -86,6 +86,41 @@ test("an SVG is drawn with its labels, and follows no reference", async (t) => {
   assert.equal(world.models.vision.length, 0);
 });
 
+test("a draw.io export has its light colours and its whole labels", async (t) => {
+  const world = await World.create(t, { ocrModelDir: OCR_WEIGHTS });
+  const needsHtml = 'requiredFeatures="http://www.w3.org/TR/SVG11/feature#Extensibility"';
+  world.write(
+    "a.svg",
+    `<svg xmlns="http://www.w3.org/2000/svg" width="400" height="200">
+      <rect width="400" height="200" style="fill: light-dark(#dae8fc, var(--dark, #121212))"/>
+      <switch>
+        <foreignObject width="100%" height="100%" ${needsHtml}>
+          <div xmlns="http://www.w3.org/1999/xhtml"
+               style="width: 200px; padding-top: 80px; margin-left: 100px">
+            <div style="font-size: 24px; color: light-dark(#000, #fff)">Payment<br/>port 8443</div>
+          </div>
+        </foreignObject>
+        <text x="200" y="84">Payment...</text>
+      </switch>
+      <switch><g ${needsHtml}/><text x="9" y="190" font-size="20">Text is not SVG</text></switch>
+    </svg>`,
+  );
+  await assertColours(world, ["a.svg"], { "30,30": "#dae8fc" });
+  const { text } = await world.describe(["a.svg", "--model", "local/ocr"]);
+  assert.match(text, /^\s*Payment\s+port 8443$/);
+});
+
+test("the library knows a frame's time, and says that others were left out", async (t) => {
+  const world = await World.create(t);
+  const run = await world.json(["read", format("error.gif")]);
+  assert.deepEqual([run.read, run.read_in_part], [2, 1]);
+  assert.deepEqual(placesOf(await world.json(["query", "--id", run.run_id])), [
+    [1, 0],
+    [4, 0.75],
+  ]);
+  assert.match((await world.cli(["query", "OBSERVED"])).stdout, /frame 4 at 0.75 s/);
+});
+
 test("of an animation, the frames that differ are read, with their times", async (t) => {
   const world = await World.create(t);
   for (const name of ["error.gif", "error.apng", "error.webp"]) {

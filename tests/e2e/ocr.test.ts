@@ -125,3 +125,14 @@ test("one session's long OCR holds up neither another's upload nor its OCR", asy
   await world.cli(["stop"]);
   assert.match(await long, /ABORTED/, "the others finished first");
 });
+
+test("an upload with a palette reads as its original does", async (t) => {
+  const world = await World.create(t, { ocrModelDir: OCR_WEIGHTS });
+  const original = fixture("ocr/panes.png");
+  await world.describe([original]);
+  const [upload] = world.models.vision[0].images;
+  const PALETTE = 3;
+  assert.equal(upload[25], PALETTE);
+  const read = async (file) => (await world.describe([file, "--model", "local/ocr"])).text;
+  assert.equal(await read(world.write("upload.png", upload)), await read(original));
+});

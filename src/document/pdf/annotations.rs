@@ -2,88 +2,68 @@
 
 use hayro::{
     hayro_syntax::{
-        object::{self, Array, Dict, Name},
+        object::{Array, Dict, Name},
         page::Page,
     },
-    kurbo::Rect,
+    kurbo::{Affine, Rect},
 };
 
-/// What PDF's own encoding has from 0x80 on. From 0xa1 on, it is Latin-1.
-const UPPER_SIGNS: &str = "•†‡…—–ƒ⁄‹›−‰„“”‘’‚™ﬁﬂŁŒŠŸŽıłœšž\u{fffd}€";
+use super::{form::Field, strings::text_in};
 
-fn annotations_of<'a>(page: &Page<'a>) -> Vec<Dict<'a>> {
-    page.raw()
-        .get::<Array>("Annots")
-        .map_or(Vec::new(), |all| all.iter().collect())
+/// The flags "hidden" and "no view".
+const UNSEEN: u32 = 1 << 1 | 1 << 5;
+
+/// Boxes are in the page's pixels.
+#[derive(Default)]
+pub(super) struct Annotations {
+    pub comments: Vec<String>,
+    pub fields: Vec<Field>,
+    /// The lines that a viewer would draw for each strike-out.
+    pub strikes: Vec<Rect>,
+    /// Also what is underlined.
+    pub highlights: Vec<Rect>,
 }
 
-/// Comments, and the values of fields that have no drawing of their own.
-pub(super) fn remarks_on(page: &Page) -> Vec<String> {
-    annotations_of(page).iter().filter_map(remark_in).collect()
-}
-
-fn remark_in(annotation: &Dict) -> Option<String> {
-    let is_drawn = annotation.contains_key("AP");
-    match annotation.get::<Name>("Subtype")?.as_str() {
-        "Link" | "Popup" => None,
-        "Widget" | "FreeText" if is_drawn => None,
-        "Widget" => {
-            let parent = annotation.get::<Dict>("Parent");
-            let of_field =
-                |key| text_in(annotation, key).or_else(|| text_in(parent.as_ref()?, key));
-            Some(format!(
-                "field {}: {}",
-                of_field("T").unwrap_or_default(),
-                of_field("V")?
-            ))
-        }
-        _ => Some(format!("comment: {}", text_in(annotation, "Contents")?)),
-    }
-}
-
-/// The lines that a viewer would draw for each strike-out, in the page's points.
-pub(super) fn strikes_on(page: &Page) -> Vec<Rect> {
-    let mut lines = Vec::new();
-    for annotation in annotations_of(page) {
-        if annotation
-            .get::<Name>("Subtype")
-            .is_some_and(|it| it.as_str() == "StrikeOut")
-        {
-            let corners = annotation.get::<Vec<f64>>("QuadPoints").unwrap_or_default();
-            for &[x0, y0, x1, _, _, y2, _, _] in corners.as_chunks().0 {
-                let middle = y2.min(y0) + (y0 - y2).abs() * 0.43;
-                lines.push(Rect::new(x0, middle, x1, middle));
+impl Annotations {
+    pub fn of(page: &Page, to_pixels: Affine) -> Self {
+        let mut found = Self::default();
+        let listed = page.raw().get::<Array>("Annots").unwrap_or_default();
+        for annotation in listed.filter_iter::<Dict>() {
+            if annotation.get::<u32>("F").unwrap_or(0) & UNSEEN == 0 {
+                found.add(&annotation, to_pixels);
             }
         }
+        found
     }
-    lines
+
+    fn add(&mut self, annotation: &Dict, to_pixels: Affine) {
+        let kind = annotation.get::<Name>("Subtype");
+        let in_pixels = |area| to_pixels.transform_rect_bbox(area);
+        let marked = marked_by(annotation).into_iter();
+        match kind.as_ref().map(Name::as_str) {
+            None | Some("Link" | "Popup") => return,
+            Some("FreeText") if annotation.contains_key("AP") => return,
+            Some("Widget") => return self.fields.extend(Field::of(annotation, to_pixels)),
+            Some("StrikeOut") => self.strikes.extend(marked.map(line_through).map(in_pixels)),
+            Some("Highlight" | "Underline" | "Squiggly") => {
+                self.highlights.extend(marked.map(in_pixels));
+            }
+            Some(_) => {}
+        }
+        self.comments.extend(text_in(annotation, "Contents"));
+    }
 }
 
-fn text_in(dictionary: &Dict, key: &str) -> Option<String> {
-    let text = match dictionary.get::<object::String>(key) {
-        Some(string) => decoded(string.as_bytes()),
-        None => dictionary.get::<Name>(key)?.as_str().to_owned(),
-    };
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty())
-}
-
-/// UTF-16 and UTF-8 start with a mark.
-fn decoded(bytes: &[u8]) -> String {
-    if let Some((encoding, _)) = encoding_rs::Encoding::for_bom(bytes) {
-        return encoding.decode(bytes).0.into();
-    }
-    let upper_sign = |byte: u8| UPPER_SIGNS.chars().nth(byte.checked_sub(0x80)?.into());
-    bytes
-        .iter()
-        .map(|&byte| upper_sign(byte).unwrap_or(byte.into()))
+/// A box for each line of text, in the page's points.
+fn marked_by(annotation: &Dict) -> Vec<Rect> {
+    let corners = annotation.get::<Vec<f64>>("QuadPoints").unwrap_or_default();
+    let quads = corners.as_chunks().0.iter();
+    quads
+        .map(|&[x0, y0, x1, _, _, y2, _, _]| Rect::new(x0, y0, x1, y2).abs())
         .collect()
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn a_comment_is_read_in_each_of_its_encodings() {
-        assert_eq!(super::decoded(b"\x8dq\x8e \x84 \xa05 \xe9"), "“q” — €5 é");
-        assert_eq!(super::decoded(b"\xfe\xff\x4e\x2d"), "中");
-    }
+fn line_through(area: Rect) -> Rect {
+    let middle = area.y0 + area.height() * 0.43;
+    Rect::new(area.x0, middle, area.x1, middle)
 }

@@ -41,10 +41,13 @@ fn columns_in(words: Vec<Word>) -> Vec<Vec<Word>> {
     let mut previous: Option<Column> = None;
     for flow in words.chunk_by(goes_down) {
         if let Some(column) = Column::of(flow) {
-            if previous.is_some_and(|previous| previous.is_beside(&column)) {
+            if previous
+                .as_ref()
+                .is_some_and(|it| it.is_followed_by(&column))
+            {
                 columns.push(Vec::new());
             }
-            previous = Some(column);
+            previous = Some(column).filter(Column::is_long).or(previous);
         }
         columns
             .last_mut()
@@ -58,6 +61,9 @@ fn columns_in(words: Vec<Word>) -> Vec<Vec<Word>> {
 struct Column {
     left: f32,
     right: f32,
+    /// The first baseline.
+    top: f32,
+    lines: usize,
 }
 
 impl Column {
@@ -69,16 +75,26 @@ impl Column {
                 .map(|word| (word.right - word.left) / word.font_size)
                 .sum::<f32>()
         });
-        let is_prose = lines.len() >= MIN_COLUMN_LINES && median(inked)? >= MIN_COLUMN_WIDTH;
+        let is_prose = lines.len() > 1 && median(inked)? >= MIN_COLUMN_WIDTH;
         let column = Self {
             left: median(lines.iter().map(|line| line[0].left))?,
             right: median(lines.iter().map(|line| line[line.len() - 1].right))?,
+            top: flow[0].baseline,
+            lines: lines.len(),
         };
         is_prose.then_some(column)
     }
 
-    fn is_beside(&self, other: &Self) -> bool {
-        self.right <= other.left || other.right <= self.left
+    fn is_long(&self) -> bool {
+        self.lines >= MIN_COLUMN_LINES
+    }
+
+    /// A short one must look like the end of the same text.
+    fn is_followed_by(&self, next: &Self) -> bool {
+        let is_beside = self.right <= next.left || next.right <= self.left;
+        let widths = (next.right - next.left) / (self.right - self.left);
+        let is_alike = (self.top - next.top).abs() < 1.0 && (0.7..1.3).contains(&widths);
+        is_beside && (next.is_long() || is_alike)
     }
 }
 
@@ -107,5 +123,14 @@ mod tests {
             columns_in(lines(0.0, 200.0).chain(lines(220.0, 40.0)).collect()).len(),
             1
         );
+    }
+
+    #[test]
+    fn a_short_column_is_one_only_if_it_starts_at_the_top() {
+        let with_right = |skipped| {
+            let right = lines(220.0, 200.0).skip(skipped).take(2);
+            columns_in(lines(0.0, 200.0).chain(right).collect()).len()
+        };
+        assert_eq!([with_right(0), with_right(1)], [2, 1]);
     }
 }

@@ -34,7 +34,10 @@ const MAX_BOXES: usize = 2000;
 pub(super) struct Figures {
     page: Rect,
     is_anything_drawn: bool,
-    images: usize,
+    /// Without rules and specks.
+    images: Vec<Rect>,
+    /// One that is shaped like a word or a formula.
+    has_inline_image: bool,
     image_area: f64,
     curves_px: f64,
     small_curves: usize,
@@ -55,9 +58,12 @@ impl Figures {
 
     pub fn add_image(&mut self, area: Rect) {
         self.is_anything_drawn = true;
-        self.images += usize::from(area.width().min(area.height()) >= MIN_BOX_SIDE_PX);
         let margin = self.page.height() * MARGIN_SHARE;
         let is_in_margin = area.y1 < margin || area.y0 > self.page.y1 - margin;
+        if area.width().min(area.height()) >= MIN_BOX_SIDE_PX && area.overlaps(self.page) {
+            self.images.push(area.intersect(self.page));
+            self.has_inline_image |= !is_in_margin && area.width() > area.height() * 2.0;
+        }
         let weight = if is_in_margin { WEIGHT_OF_LOGOS } else { 1.0 };
         self.image_area += area.intersect(self.page).area() * weight;
     }
@@ -111,6 +117,10 @@ impl Figures {
         }
     }
 
+    pub fn images(&self) -> &[Rect] {
+        &self.images
+    }
+
     /// `words` are the centres of the page's own.
     pub fn need_a_look(&self, words: &[Point]) -> bool {
         // A shaded cell may be empty, but then its row has text in a cell of the same height.
@@ -120,7 +130,8 @@ impl Figures {
         (words.is_empty() && self.is_anything_drawn)
             || self.image_area >= self.page.area() * MIN_IMAGE_SHARE
             || self.has_vivid_marks
-            || self.images >= MIN_SMALL_IMAGES
+            || self.has_inline_image
+            || self.images.len() >= MIN_SMALL_IMAGES
             || self.curves_px >= MIN_CURVES_PX
             || self.small_curves >= MIN_SMALL_CURVES
             || self.slanted_paths >= MIN_SLANTED_PATHS

@@ -3,7 +3,10 @@
 mod annotations;
 mod blocks;
 mod figures;
+mod fonts;
+mod form;
 mod overlay;
+mod strings;
 mod survey;
 mod words;
 
@@ -29,11 +32,11 @@ use hayro::{
 };
 use memchr::memmem;
 
-use self::survey::Survey;
+use self::{annotations::Annotations, fonts::StandIns, survey::Survey};
 use super::{
     canvas,
     format::Format,
-    outline::{Choice, Gap, Outline, Raster, Sheet},
+    outline::{Choice, Gap, Outline, Print, Raster, Sheet},
     pages::{Budget, Pages},
     process::{STACK_BYTES, TIME_FOR_SCANNING},
 };
@@ -100,17 +103,28 @@ pub(super) fn render(file: Vec<u8>, number: u32, max_pixels: u64) -> Result<Rast
         y_scale: y,
         bg_color: WHITE,
     };
-    let pixmap = hayro::render(
-        page,
-        &RenderCache::new(),
-        &warnings.settings(),
-        &RenderSettings::default(),
-        &scale,
-    );
+    let fonts = Arc::new(StandIns::default());
+    let settings = InterpreterSettings {
+        font_resolver: fonts.resolver(),
+        ..warnings.settings()
+    };
+    let cache = RenderCache::new();
+    let pixmap = hayro::render(page, &cache, &settings, &RenderSettings::default(), &scale);
+    let mut gaps = Vec::from_iter(warnings.has_failed().then_some(Gap::Undecodable));
+    if fonts.has_missed() && shows_more_than_ascii(page, max_pixels) {
+        gaps.push(Gap::MissingFont);
+    }
     Ok(Raster {
-        gaps: Vec::from_iter(warnings.has_failed().then_some(Gap::Undecodable)),
+        gaps,
         ..Raster::of_rgba(size, pixmap.data_as_u8_slice().to_vec())
     })
+}
+
+/// Otherwise a font is only for a scanner's invisible text, or for letters that any font has.
+fn shows_more_than_ascii(page: &Page, max_pixels: u64) -> bool {
+    let sheet = sheet_of(page, 1, &InterpreterCache::new(), max_pixels);
+    let mut words = sheet.print.iter().flat_map(Print::words);
+    words.any(|word| !word.text.is_ascii())
 }
 
 fn load(file: Vec<u8>) -> Result<Pdf> {
@@ -202,10 +216,7 @@ fn sheet_of<'a>(
 
     let has_content = page.raw().get::<object::Stream>("Contents").is_some();
     let is_damaged = warnings.has_failed() || (has_content && page.page_stream().is_none());
-    for line in annotations::strikes_on(page) {
-        survey.overlay.add_rule(to_pixels.transform_rect_bbox(line));
-    }
-    let mut print = survey.finish(annotations::remarks_on(page));
+    let mut print = survey.finish(Annotations::of(page, to_pixels));
     print.is_all &= !is_damaged;
     Sheet {
         print: Some(print),

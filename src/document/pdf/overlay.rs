@@ -7,7 +7,7 @@ use hayro::{
     kurbo::{BezPath, PathEl, PathSeg, Rect, Shape},
 };
 
-use super::words::Drawn;
+use super::words::{Drawn, Ink};
 
 /// Of each kind. A page with more is a drawing, and is looked at anyway.
 const MAX_MARKS: usize = 5000;
@@ -15,13 +15,35 @@ const MAX_RULE_PX: f64 = 5.0;
 
 #[derive(Default)]
 pub(super) struct Overlay {
-    /// Opaque boxes, each with the number of glyphs that were drawn before it.
-    covers: Vec<(Rect, usize)>,
+    boxes: Vec<Cover>,
+    pictures: Vec<Cover>,
     rules: Vec<Rect>,
-    /// All that white text could stand on.
+    /// All that white or invisible text could stand on.
     grounds: Vec<Rect>,
     /// The clips and groups that are open.
     openings: Vec<Opening>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Visibility {
+    Shown,
+    /// A picture or a drawing shows in its place, as on a scan with its scanner's OCR.
+    Behind,
+    Hidden,
+}
+
+/// Something opaque.
+struct Cover {
+    area: Rect,
+    /// How many were drawn before it.
+    glyphs: usize,
+}
+
+impl Cover {
+    fn hides(&self, word: &Drawn) -> bool {
+        let covered = self.area.intersect(word.area);
+        self.glyphs >= word.last_glyph && covered.area() > word.area.area() * 0.8
+    }
 }
 
 struct Opening {
@@ -112,23 +134,37 @@ impl Overlay {
         if is_opaque
             && is_filled
             && glyphs > 0
-            && self.covers.len() < MAX_MARKS
+            && self.boxes.len() < MAX_MARKS
             && let Some(area) = as_box(path)
         {
-            let shown = self
-                .openings
-                .iter()
-                .fold(area, |area, it| area.intersect(it.clear));
-            self.covers.push((shown, glyphs));
+            self.boxes.push(self.cover(area, glyphs));
         }
     }
 
-    pub fn hides(&self, word: &Drawn) -> bool {
-        let covers = |(area, after): &(Rect, usize)| {
-            *after >= word.last_glyph && area.intersect(word.area).area() > word.area.area() * 0.8
-        };
+    pub fn add_opaque_picture(&mut self, area: Rect, glyphs: usize) {
+        if glyphs > 0 && self.pictures.len() < MAX_MARKS {
+            self.pictures.push(self.cover(area, glyphs));
+        }
+    }
+
+    fn cover(&self, area: Rect, glyphs: usize) -> Cover {
+        let openings = self.openings.iter();
+        Cover {
+            area: openings.fold(area, |area, it| area.intersect(it.clear)),
+            glyphs,
+        }
+    }
+
+    pub fn visibility_of(&self, word: &Drawn) -> Visibility {
         let has_ground = || self.grounds.iter().any(|it| it.overlaps(word.area));
-        self.covers.iter().any(covers) || (word.is_white && !has_ground())
+        let is_under = |covers: &[Cover]| covers.iter().any(|it| it.hides(word));
+        if is_under(&self.boxes) || (word.ink != Ink::Plain && !has_ground()) {
+            Visibility::Hidden
+        } else if word.ink == Ink::Invisible || is_under(&self.pictures) {
+            Visibility::Behind
+        } else {
+            Visibility::Shown
+        }
     }
 
     /// The indices of the words that are struck out.

@@ -14,10 +14,11 @@ use hayro::{
 };
 
 use super::{
+    annotations::Annotations,
     blocks,
     figures::Figures,
-    overlay::{Overlay, is_white},
-    words::{Drawn, Words},
+    overlay::{Overlay, Visibility, is_white},
+    words::{Drawn, Ink, Words},
 };
 use crate::document::outline::Print;
 
@@ -25,7 +26,7 @@ pub(super) struct Survey {
     page: Rect,
     words: Words,
     figures: Figures,
-    pub overlay: Overlay,
+    overlay: Overlay,
 }
 
 impl Survey {
@@ -38,32 +39,90 @@ impl Survey {
         }
     }
 
-    pub fn finish(self, mut remarks: Vec<String>) -> Print {
-        let mut found = self.words.finish();
-        // What someone has blacked out or painted over is not part of the page as it is seen.
-        let mut hidden: Vec<Drawn> = found
-            .words
-            .extract_if(.., |word| self.overlay.hides(word))
-            .collect();
-        let mut places = Places::default();
-        found.words = places.without_repeats(found.words);
-        hidden = places.without_repeats(hidden);
+    pub fn finish(mut self, annotations: Annotations) -> Print {
+        let found = self.words.finish();
+        let Sorted {
+            mut shown,
+            behind,
+            hidden,
+        } = Sorted::by_visibility(found.words, &self.overlay);
+
+        let comments = annotations.comments.iter();
+        let mut remarks: Vec<String> = comments.map(|it| format!("comment: {it}")).collect();
+        for field in &annotations.fields {
+            remarks.extend(field.add_to(&mut shown));
+        }
         if !hidden.is_empty() {
-            remarks.push(format!(
-                "words left out, as the page hides them: {}",
-                hidden.len()
-            ));
+            let count = hidden.len();
+            remarks.push(format!("words left out, as the page hides them: {count}"));
         }
-        for index in self.overlay.struck_among(&found.words) {
-            let word = &mut found.words[index].word;
-            word.text = format!("~~{}~~", word.text);
+        for &line in &annotations.strikes {
+            self.overlay.add_rule(line);
         }
-        let centres: Vec<_> = found.words.iter().map(|word| word.area.center()).collect();
+        mark(&mut shown, &self.overlay, &annotations.highlights);
+
+        let centres: Vec<_> = shown.iter().map(|word| word.area.center()).collect();
+        let is_all = found.is_complete && behind.is_empty() && !self.figures.need_a_look(&centres);
+        if is_all {
+            remarks.extend(self.figures.images().iter().map(remark_on_image));
+        }
         Print {
-            is_all: found.is_complete && !self.figures.need_a_look(&centres),
-            has_all_letters: found.is_complete,
-            blocks: blocks::of(found.words),
+            is_all,
+            has_all_letters: found.is_complete && behind.len() * 10 <= shown.len(),
+            blocks: blocks::of(shown),
+            behind: blocks::of(behind),
             remarks,
+        }
+    }
+}
+
+fn mark(words: &mut [Drawn], overlay: &Overlay, highlights: &[Rect]) {
+    for index in overlay.struck_among(words) {
+        let word = &mut words[index].word;
+        word.text = format!("~~{}~~", word.text);
+    }
+    let highlight_of = |word: &Drawn| highlights.iter().find(|it| it.contains(word.area.center()));
+    for run in words.chunk_by_mut(|a, b| highlight_of(a) == highlight_of(b)) {
+        if highlight_of(&run[0]).is_some() {
+            run[0].word.text.insert_str(0, "==");
+            run[run.len() - 1].word.text.push_str("==");
+        }
+    }
+}
+
+fn remark_on_image(area: &Rect) -> String {
+    let area = area.expand();
+    let (width, height) = (area.width(), area.height());
+    format!(
+        "small picture, not looked at: {},{},{width},{height}",
+        area.x0, area.y0
+    )
+}
+
+/// A page's words, each once.
+struct Sorted {
+    shown: Vec<Drawn>,
+    behind: Vec<Drawn>,
+    /// What someone has blacked out or painted over is not part of the page as it is seen.
+    hidden: Vec<Drawn>,
+}
+
+impl Sorted {
+    fn by_visibility(words: Vec<Drawn>, overlay: &Overlay) -> Self {
+        let [mut shown, mut behind, mut hidden] = [const { Vec::new() }; 3];
+        for word in words {
+            match overlay.visibility_of(&word) {
+                Visibility::Shown => shown.push(word),
+                Visibility::Behind => behind.push(word),
+                Visibility::Hidden => hidden.push(word),
+            }
+        }
+        // In this order, so that a word counts where it is seen best.
+        let mut places = Places::default();
+        Self {
+            shown: places.without_repeats(shown),
+            behind: places.without_repeats(behind),
+            hidden: places.without_repeats(hidden),
         }
     }
 }
@@ -110,9 +169,13 @@ impl Places {
 
 impl<'a> Device<'a> for Survey {
     fn draw_glyph_run(&mut self, run: &GlyphRun<'_, 'a>, props: DrawProps<'a>, mode: &DrawMode) {
-        let is_white = is_white_fill(&props, mode);
+        let ink = match mode {
+            DrawMode::Invisible => Ink::Invisible,
+            _ if is_white_fill(&props, mode) => Ink::White,
+            _ => Ink::Plain,
+        };
         let shown = self.overlay.unclipped(self.page);
-        self.words.add_run(run, props.transform, shown, is_white);
+        self.words.add_run(run, props.transform, shown, ink);
     }
 
     fn draw_path(&mut self, path: &BezPath, props: DrawProps<'a>, mode: &DrawMode) {
@@ -133,6 +196,10 @@ impl<'a> Device<'a> for Survey {
         let area = props.transform.transform_rect_bbox(own);
         self.figures.add_image(area);
         self.overlay.add_ground(area);
+        if is_opaque(&image, &props) {
+            self.words.forget_letters();
+            self.overlay.add_opaque_picture(area, self.words.glyphs());
+        }
     }
 
     fn push_clip_path(&mut self, clip: &ClipPath) {
@@ -163,4 +230,13 @@ impl<'a> Device<'a> for Survey {
 
 fn is_white_fill(props: &DrawProps, mode: &DrawMode) -> bool {
     is_white(&props.paint) && matches!(mode, DrawMode::Fill(_))
+}
+
+fn is_opaque(image: &Image, props: &ImageDrawProps) -> bool {
+    let Image::Raster(raster) = image else {
+        return false;
+    };
+    let entries = raster.stream().dict();
+    let has_mask = entries.contains_key("SMask") || entries.contains_key("Mask");
+    !has_mask && props.soft_mask.is_none() && props.blend_mode == BlendMode::Normal
 }

@@ -42,7 +42,15 @@ pub(super) struct Drawn {
     pub area: Rect,
     /// How many glyphs the page had once it was drawn.
     pub last_glyph: usize,
-    pub is_white: bool,
+    pub ink: Ink,
+}
+
+#[derive(Clone, Copy, Eq, Hash, PartialEq)]
+pub(super) enum Ink {
+    Plain,
+    White,
+    /// It can only be searched and selected.
+    Invisible,
 }
 
 pub(super) struct Words {
@@ -60,7 +68,7 @@ pub(super) struct Words {
 struct Impression {
     text: String,
     font_size: u32,
-    is_white: bool,
+    ink: Ink,
     cell: (i32, i32),
 }
 
@@ -75,7 +83,7 @@ struct Letter {
     /// On the page as it is.
     area: Rect,
     number: usize,
-    is_white: bool,
+    ink: Ink,
 }
 
 impl Words {
@@ -94,7 +102,7 @@ impl Words {
     }
 
     /// Leaves out the glyphs that are clipped to outside `shown`.
-    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine, shown: Rect, is_white: bool) {
+    pub fn add_run(&mut self, run: &GlyphRun, to_pixels: Affine, shown: Rect, ink: Ink) {
         let is_vertical = run.writing_mode() == WritingMode::Vertical;
         // A stand-in for a missing font is squeezed where it is too wide, but takes the same room.
         let width_of = |transform: Affine| transform.as_coeffs()[0].hypot(transform.as_coeffs()[1]);
@@ -108,7 +116,7 @@ impl Words {
                 .transform()
                 .pre_scale_non_uniform(full_width / width_of(glyph.transform()), 1.0);
             let letter = Letter {
-                is_white,
+                ink,
                 ..self.letter(glyph, to_pixels * unsqueezed, is_vertical)
             };
             let with_tails = letter.area.inflate(0.0, f64::from(letter.font_size) * 0.25);
@@ -186,7 +194,7 @@ impl Words {
             font_size: on_page(Vec2::new(0.0, UNITS_PER_EM)).length() as f32,
             area: to_pixels.transform_rect_bbox(body),
             number: self.glyphs + 1,
-            is_white: false,
+            ink: Ink::Plain,
         }
     }
 
@@ -208,7 +216,7 @@ impl Words {
         let mut key = Impression {
             text: letter.text.clone(),
             font_size: letter.font_size.to_bits(),
-            is_white: letter.is_white,
+            ink: letter.ink,
             cell: (x, y),
         };
         for near in (x - 1..=x + 1).flat_map(|x| (y - 1..=y + 1).map(move |y| (x, y))) {
@@ -246,6 +254,7 @@ impl Words {
             direction,
             baseline,
             font_size,
+            ink,
             ..
         } = *first;
         let width = first.right - first.left;
@@ -276,12 +285,13 @@ impl Words {
             word.right = centre.x as f32 + half;
             word.baseline = centre.y as f32;
         }
+        let is_one_ink = letters.iter().all(|it| it.ink == ink);
         self.found.words.push(Drawn {
             word,
             direction,
             area,
             last_glyph: letters.iter().map(|it| it.number).max().unwrap_or(0),
-            is_white: letters.iter().all(|it| it.is_white),
+            ink: if is_one_ink { ink } else { Ink::Plain },
         });
     }
 }
@@ -292,6 +302,7 @@ impl Letter {
         let gap = (next.left - self.right).max(self.left - next.right);
         let is_back = next.right < self.left + 0.01 && !next.text.contains(is_right_to_left);
         self.direction == next.direction
+            && (self.ink == Ink::Invisible) == (next.ink == Ink::Invisible)
             && gap < self.font_size.max(next.font_size) * MIN_SPACE
             && !is_back
     }

@@ -2,10 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use resvg::usvg::{
-    Font, FontData, FontKey, FontResolver, FontdbResolver,
-    fontdb::{Database, Family, Query},
-};
+use resvg::usvg::{Font, FontData, FontKey, FontResolver, FontdbResolver, fontdb::Database};
+
+use crate::document::fonts::{first_of, installed};
 
 const SANS_SERIF: &[&str] = &[
     "Arial",
@@ -62,8 +61,7 @@ impl FontResolver for Fonts {
 
 /// With a stand-in for each generic family, since text in a font that is missing is not drawn.
 fn load_installed() -> Database {
-    let mut fonts = Database::new();
-    fonts.load_system_fonts();
+    let mut fonts = installed();
     let sans = first_installed(&fonts, SANS_SERIF);
     let serif = first_installed(&fonts, &[SERIF, &[&sans]].concat());
     let mono = first_installed(&fonts, &[MONOSPACE, &[&sans]].concat());
@@ -75,14 +73,7 @@ fn load_installed() -> Database {
 
 /// Or else any family at all.
 fn first_installed(fonts: &Database, names: &[&str]) -> String {
-    let families: Vec<Family> = names.iter().map(|name| Family::Name(name)).collect();
-    let wanted = fonts.query(&Query {
-        families: &families,
-        ..Query::default()
-    });
-    let face = wanted
-        .and_then(|id| fonts.face(id))
-        .or(fonts.faces().next());
+    let face = first_of(fonts, names).or(fonts.faces().next());
     face.map(|face| face.families[0].0.clone())
         .unwrap_or_default()
 }

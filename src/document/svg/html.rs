@@ -1,14 +1,13 @@
-//! Mermaid and other tools write a diagram's labels as HTML, which resvg leaves out. This puts
-//! their words back as SVG text, in the middle of the same box.
+//! Mermaid, draw.io and other tools write a diagram's labels as HTML, which resvg leaves out. This
+//! puts their words back as SVG text.
 
 use std::borrow::Cow;
 
 use resvg::usvg::roxmltree::{Document, Node, ParsingOptions};
 
-const MAX_FONT_PX: f32 = 14.0;
-/// In ems.
-const LINE_HEIGHT: f32 = 1.4;
-const LETTER_WIDTH: f32 = 0.5;
+use super::label::Label;
+
+const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
 pub(super) fn as_plain_svg(source: &str) -> Cow<'_, str> {
     let options = ParsingOptions {
@@ -23,98 +22,43 @@ pub(super) fn as_plain_svg(source: &str) -> Cow<'_, str> {
     };
     let mut plain = String::new();
     let mut copied = 0;
-    for node in document.descendants().filter(is_label) {
+    for node in document.descendants() {
         // One may be inside another, or come from an entity.
-        if node.range().start >= copied {
+        if node.range().start >= copied
+            && let Some(replacement) = replacement_for(node)
+        {
             plain.push_str(&source[copied..node.range().start]);
-            plain.push_str(&as_text(node));
+            plain.push_str(&replacement);
             copied = node.range().end;
         }
     }
     (plain + &source[copied..]).into()
 }
 
-/// Inside a `switch`, the file has its own stand-in.
-fn is_label(node: &Node) -> bool {
-    let has_stand_in = node.parent().is_some_and(|it| it.has_tag_name("switch"))
-        && node.next_sibling_element().is_some();
-    node.has_tag_name("foreignObject") && !has_stand_in
-}
-
-fn as_text(label: Node) -> String {
-    let [x, y, width, height] =
-        ["x", "y", "width", "height"].map(|name| pixels_in(label, name).unwrap_or(0.0));
-    let letters_in_a_line = match (width / (MAX_FONT_PX * LETTER_WIDTH)) as usize {
-        _ if height < MAX_FONT_PX * LINE_HEIGHT * 2.0 => usize::MAX,
-        letters => letters.max(1),
-    };
-    let lines = wrapped(&words_of(label), letters_in_a_line);
-    let step = MAX_FONT_PX * LINE_HEIGHT;
-    let top = y + (height - step * lines.len() as f32) / 2.0;
-    let mut text = format!(
-        "<g transform=\"{}\">",
-        escaped(label.attribute("transform").unwrap_or(""))
-    );
-    for (index, line) in lines.iter().enumerate() {
-        // The HTML's colour is not known, so an outline keeps it legible on any background.
-        text += &format!(
-            "<text x=\"{}\" y=\"{}\" style=\"font:{MAX_FONT_PX}px sans-serif;\
-             text-anchor:middle;fill:#000;\
-             stroke:#fff;stroke-width:2px;paint-order:stroke\">{}</text>",
-            x + width / 2.0,
-            top + step * index as f32 + MAX_FONT_PX,
-            escaped(line)
-        );
+fn replacement_for(node: Node) -> Option<String> {
+    if !node.has_tag_name("foreignObject") {
+        // It asks whether HTML can be shown, and if not, the file adds a warning.
+        let features = node.attribute("requiredFeatures")?;
+        let is_probe = features.ends_with("#Extensibility") && !node.has_children();
+        return is_probe.then(|| "<g/>".into());
     }
-    text + "</g>"
-}
-
-fn pixels_in(node: Node, attribute: &str) -> Option<f32> {
-    let value = node.attribute(attribute)?;
-    value.trim_end_matches("px").parse().ok()
-}
-
-/// With a line break for each block.
-fn words_of(label: Node) -> String {
-    let mut words = String::new();
-    for node in label.descendants() {
-        let is_code = node
-            .parent()
-            .is_some_and(|it| matches!(it.tag_name().name(), "style" | "script"));
-        match node.tag_name().name() {
-            "br" | "p" | "div" | "li" | "tr" => words.push('\n'),
-            _ if node.is_text() && !is_code => {
-                words += &node.text().unwrap_or("").replace('\n', " ")
-            }
-            _ => {}
-        }
+    let label = Label::of(node);
+    let is_in_switch = node.parent().is_some_and(|it| it.has_tag_name("switch"));
+    let has_html = node
+        .children()
+        .any(|it| it.tag_name().namespace() == Some(XHTML));
+    match node.next_sibling_element().filter(|_| is_in_switch) {
+        Some(stand_in) if !has_html || says_all_of(&label, stand_in) => None,
+        _ => Some(label.to_svg()),
     }
-    words
 }
 
-fn wrapped(text: &str, letters: usize) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
-    for paragraph in text.lines() {
-        let mut room = None;
-        for word in paragraph.split_whitespace() {
-            let length = word.chars().count();
-            room = room.and_then(|room: usize| room.checked_sub(length + 1));
-            match lines.last_mut().filter(|_| room.is_some()) {
-                Some(line) => line.extend([" ", word]),
-                None => {
-                    lines.push(word.into());
-                    room = Some(letters.saturating_sub(length));
-                }
-            }
-        }
-    }
-    lines
-}
-
-fn escaped(text: &str) -> String {
-    text.replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('"', "&quot;")
+/// A file's own stand-in is drawn best, but its text is often cut short.
+fn says_all_of(label: &Label, stand_in: Node) -> bool {
+    let texts = stand_in.descendants().filter(Node::is_text);
+    let said: String = texts.filter_map(|it| it.text()).collect();
+    let without_spaces = |text: &str| String::from_iter(text.split_whitespace());
+    stand_in.has_tag_name("image") || without_spaces(&said) == without_spaces(label.words())
 }
 
 #[cfg(test)]
@@ -131,12 +75,19 @@ mod tests {
 
     #[test]
     fn labels_become_text_and_stay_text() {
-        let label = "<foreignObject width='90' height='60'><div><b>a &lt;g&gt;</b> &amp; b<br/>\
-                     one two three four</div></foreignObject>";
+        let label = "<foreignObject width='90' height='60'><div style='color:\"&lt;'><b>a &lt;g&gt;</b> \
+                     &amp; b<br/>one two three four</div></foreignObject>";
         assert_eq!(texts_in(label), ["a <g> & b", "one two", "three four"]);
-        assert_eq!(
-            texts_in(&format!("<switch>{label}<text>own</text></switch>")),
-            ["own"]
-        );
+    }
+
+    #[test]
+    fn a_stand_in_gives_way_only_if_it_is_cut_short() {
+        let with = |stand_in| {
+            let label =
+                format!("<foreignObject><div xmlns='{XHTML}'>a<br/>b</div></foreignObject>");
+            texts_in(&format!("<switch>{label}<text>{stand_in}</text></switch>"))
+        };
+        assert_eq!(with("a b"), ["a b"]);
+        assert_eq!(with("a..."), ["a", "b", "a..."]);
     }
 }

@@ -2,6 +2,7 @@
 
 mod fonts;
 mod html;
+mod label;
 mod variables;
 
 use std::sync::atomic::{AtomicBool, Ordering};

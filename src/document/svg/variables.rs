@@ -1,4 +1,4 @@
-//! resvg knows no CSS variables, and would paint black wherever one is used.
+//! resvg knows neither CSS variables nor `light-dark()`, and would paint black for them.
 
 use std::borrow::Cow;
 
@@ -6,8 +6,15 @@ use std::borrow::Cow;
 const MAX_DEPTH: u32 = 4;
 const MAX_VALUE_BYTES: usize = 200;
 
-/// Each `var()` takes its first definition, which is the light theme's, or else its fallback.
-pub(super) fn resolved(source: &str) -> Cow<'_, str> {
+/// As in the light theme.
+pub(super) fn resolved(source: &str) -> String {
+    expanded(&without_variables(source), "light-dark(", |light, _| {
+        Some(light.into())
+    })
+}
+
+/// Each takes its first definition, which is the light theme's, or else its fallback.
+fn without_variables(source: &str) -> Cow<'_, str> {
     if !source.contains("var(--") {
         return source.into();
     }
@@ -29,32 +36,41 @@ pub(super) fn resolved(source: &str) -> Cow<'_, str> {
 
 type Definitions<'a> = std::collections::HashMap<&'a str, &'a str>;
 
-fn substituted(mut text: &str, definitions: &Definitions, depth: u32) -> String {
+fn substituted(text: &str, definitions: &Definitions, depth: u32) -> String {
+    expanded(text, "var(", |name, fallback| {
+        let value = definitions.get(name).copied().unwrap_or(fallback);
+        (depth > 0 && !value.is_empty()).then(|| substituted(value, definitions, depth - 1))
+    })
+}
+
+/// Replaces each call of a function. `value_of` gets its first argument, and the rest.
+fn expanded(
+    mut text: &str,
+    opening: &str,
+    value_of: impl Fn(&str, &str) -> Option<String>,
+) -> String {
     let mut done = String::new();
-    while depth > 0
-        && let Some((before, rest)) = text.split_once("var(")
-        && let Some(end) = closing_bracket(rest)
-    {
-        let (name, fallback) = rest[..end].split_once(',').unwrap_or((&rest[..end], ""));
+    while let Some((before, rest)) = text.split_once(opening) {
         done += before;
-        match definitions
-            .get(name.trim())
-            .copied()
-            .unwrap_or(fallback.trim())
-        {
-            "" => done.extend(["var(", &rest[..=end]]),
-            value => done += &substituted(value, definitions, depth - 1),
-        }
-        text = &rest[end + 1..];
+        let replacement = find_outside_brackets(rest, b')').and_then(|end| {
+            let arguments = &rest[..end];
+            let comma = find_outside_brackets(arguments, b',').unwrap_or(end);
+            let others = arguments.get(comma + 1..).unwrap_or("");
+            Some((value_of(arguments[..comma].trim(), others.trim())?, end + 1))
+        });
+        let (value, length) = replacement.unwrap_or((opening.into(), 0));
+        done += &value;
+        text = &rest[length..];
     }
     done + text
 }
 
-fn closing_bracket(text: &str) -> Option<usize> {
-    let mut open = 1;
+fn find_outside_brackets(text: &str, wanted: u8) -> Option<usize> {
+    let mut open = 0;
     text.bytes().take(MAX_VALUE_BYTES).position(|byte| {
+        let is_found = open == 0 && byte == wanted;
         open += i32::from(byte == b'(') - i32::from(byte == b')');
-        open == 0
+        is_found
     })
 }
 
@@ -67,6 +83,13 @@ mod tests {
         let style = "a{--fg: var(--ink);--ink:#fff} b{--fg:red;--loop:var(--loop)}";
         let source = format!("var(--fg) var(--no, rgb(1,2,3)) var(--loop) var(x) {style}");
         assert!(resolved(&source).starts_with("#fff rgb(1,2,3) var(--loop) var(x) "));
+    }
+
+    #[test]
+    fn a_colour_for_two_themes_is_the_light_one() {
+        let source =
+            "light-dark(rgb(1, 2, 3), var(--dark, #121212)); light-dark(var(--a, red),tan)";
+        assert_eq!(resolved(source), "rgb(1, 2, 3); red");
     }
 
     #[test]
