@@ -1,25 +1,14 @@
 //! Mermaid, draw.io and other tools write a diagram's labels as HTML, which resvg leaves out. This
 //! puts their words back as SVG text.
 
-use std::borrow::Cow;
-
-use resvg::usvg::roxmltree::{Document, Node, ParsingOptions};
+use resvg::usvg::roxmltree::{Document, Node};
 
 use super::label::Label;
 
 const XHTML: &str = "http://www.w3.org/1999/xhtml";
 
-pub(super) fn as_plain_svg(source: &str) -> Cow<'_, str> {
-    let options = ParsingOptions {
-        allow_dtd: true,
-        ..ParsingOptions::default()
-    };
-    let parsed = source
-        .contains("<foreignObject")
-        .then(|| Document::parse_with_options(source, options));
-    let Some(Ok(document)) = parsed else {
-        return source.into();
-    };
+pub(super) fn as_plain_svg(document: &Document) -> String {
+    let source = document.input_text();
     let mut plain = String::new();
     let mut copied = 0;
     for node in document.descendants() {
@@ -32,7 +21,7 @@ pub(super) fn as_plain_svg(source: &str) -> Cow<'_, str> {
             copied = node.range().end;
         }
     }
-    (plain + &source[copied..]).into()
+    plain + &source[copied..]
 }
 
 fn replacement_for(node: Node) -> Option<String> {
@@ -67,7 +56,7 @@ mod tests {
 
     fn texts_in(body: &str) -> Vec<String> {
         let source = format!("<svg xmlns='http://www.w3.org/2000/svg'>{body}</svg>");
-        let plain = as_plain_svg(&source);
+        let plain = as_plain_svg(&Document::parse(&source).unwrap());
         let document = Document::parse(&plain).unwrap();
         let texts = document.descendants().filter(|it| it.has_tag_name("text"));
         texts.map(|it| it.text().unwrap().to_owned()).collect()

@@ -1,15 +1,18 @@
 //! An SVG as pixels. It may hold pictures and name fonts, but reaches no file and no address.
 
+mod css;
 mod fonts;
 mod html;
 mod label;
-mod variables;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use resvg::{
     tiny_skia::{Pixmap, Transform},
-    usvg::{self, ImageHrefResolver, Resolvers, Tree},
+    usvg::{
+        self, ImageHrefResolver, Resolvers, Tree,
+        roxmltree::{Document, ParsingOptions},
+    },
 };
 
 use self::fonts::Fonts;
@@ -74,10 +77,18 @@ fn only_embedded<'a>(on_link: impl Fn() + Send + Sync + 'a) -> ImageHrefResolver
 
 fn parse(file: &[u8], resolvers: &Resolvers) -> Result<Tree> {
     let (text, ..) = encoding_rs::UTF_8.decode(file);
-    let text = variables::resolved(text.trim_start());
-    let text = html::as_plain_svg(&text);
+    let text = css::resolved(&as_xml(text.trim_start())?);
+    let text = html::as_plain_svg(&as_xml(&text)?);
     Tree::from_str(&text, &usvg::Options::default(), resolvers)
         .map_err(|error| Format::Svg.damaged(error))
+}
+
+fn as_xml(text: &str) -> Result<Document<'_>> {
+    let options = ParsingOptions {
+        allow_dtd: true,
+        ..ParsingOptions::default()
+    };
+    Document::parse_with_options(text, options).map_err(|error| Format::Svg.damaged(error))
 }
 
 fn size_of(tree: &Tree, max_pixels: u64) -> (u32, u32) {
