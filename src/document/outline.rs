@@ -88,6 +88,7 @@ pub enum Gap {
     LinkedFiles,
     MissingFont,
     Motion,
+    UnknownColours,
 }
 
 /// An upright page.
@@ -222,6 +223,9 @@ impl fmt::Display for Gap {
                     f,
                     "Some of its text is missing: no font on this machine has it."
                 )
+            }
+            Self::UnknownColours => {
+                write!(f, "Colours that it computes from others are drawn black.")
             }
             Self::Motion => {
                 write!(

@@ -75,6 +75,7 @@ test("an SVG is drawn with its labels, and follows no reference", async (t) => {
     `<svg xmlns="http://www.w3.org/2000/svg" width="400" height="200">
       <rect width="400" height="200" fill="#3b82f6"/>
       ${links.map((it) => `<image href="${it}" width="64" height="48"/>`).join("")}
+      <rect x="390" width="9" height="9" fill="color-mix(in srgb, red, blue)"/>
       <text x="100" y="90" font-size="28" font-family="No Such Font">Payment 4490</text>
       <foreignObject x="100" y="120" width="200" height="24"><p>Retry queue</p></foreignObject>
     </svg>`,
@@ -82,7 +83,7 @@ test("an SVG is drawn with its labels, and follows no reference", async (t) => {
   await assertColours(world, ["a.svg"], { "30,30": "#3b82f6" });
   const { text, notes } = await world.describe(["a.svg", "--model", "local/ocr"]);
   assert.match(text, /Payment 4490\s+Retry queue/);
-  assert.match(notes.join(), /links to other pictures/);
+  assert.match(notes.join(), /links to other pictures.*drawn black/);
   assert.equal(world.models.vision.length, 0);
 });
 

@@ -6,8 +6,9 @@ use color::{Rgba8, Srgb};
 use resvg::usvg::roxmltree::{Document, Node};
 
 /// One may be defined by another.
-const MAX_DEPTH: u32 = 4;
-const MAX_VALUE_BYTES: usize = 200;
+const MAX_DEPTH: u32 = 16;
+const MAX_VALUE_BYTES: usize = 2000;
+const QUOTE: &str = "&quot;";
 /// `oklab` and `oklch` come before the names that they end in.
 const COLOUR_FUNCTIONS: [&str; 6] = ["color(", "oklab(", "oklch(", "lab(", "lch(", "rgb("];
 
@@ -30,6 +31,18 @@ pub(super) fn resolved(document: &Document) -> String {
         }
     }
     plain + &simplified(&source[copied..], &definitions)
+}
+
+/// Those that are computed from others.
+pub(super) fn has_unknown_colours(source: &str) -> bool {
+    let functions = [
+        "color-mix(",
+        "color(from ",
+        "rgb(from ",
+        "hsl(from ",
+        "lch(from ",
+    ];
+    functions.iter().any(|it| source.contains(it))
 }
 
 fn simplified(markup: &str, definitions: &Definitions) -> String {
@@ -55,14 +68,23 @@ fn definitions_in(source: &str) -> Definitions<'_> {
         let name_end = rest.find(|c: char| !c.is_alphanumeric() && !matches!(c, '-' | '_'));
         let (name, after) = rest.split_at(name_end.unwrap_or(rest.len()));
         if let Some(value) = after.trim_start().strip_prefix(':') {
-            let value = value
-                .split([';', '}', '"', '\'', '<', '&'])
-                .next()
-                .unwrap_or("");
-            definitions.entry(name).or_insert(value.trim());
+            definitions.entry(name).or_insert(value_at_start(value));
         }
     }
     definitions
+}
+
+/// Up to the end of its declaration, or of the attribute that holds it.
+fn value_at_start(text: &str) -> &str {
+    let mut end = 0;
+    while let Some(at) = text[end..].find([';', '}', '"', '\'', '<', '&']) {
+        end += at;
+        if !text[end..].starts_with(QUOTE) {
+            return text[..end].trim();
+        }
+        end += QUOTE.len();
+    }
+    text.trim()
 }
 
 fn substituted(text: &str, definitions: &Definitions, depth: u32) -> String {
@@ -122,6 +144,14 @@ mod tests {
         let style = "a{--fg: var(--ink);--ink:#fff} b{--fg:red;--loop:var(--loop)}";
         let source = format!("var(--fg) var(--no, hsl(1,2,3)) var(--loop) var(x) {style}");
         assert!(resolved(&source).starts_with("#fff hsl(1,2,3) var(--loop) var(x) "));
+    }
+
+    #[test]
+    fn a_theme_may_pass_a_value_down_many_variables() {
+        let chain = (0..6).map(|it| format!("--v{it}:var(--theme,var(--v{}));", it + 1));
+        let last = "--v6:&quot;Noto Sans&quot;, serif";
+        let source = format!("var(--v0) {}{last}", String::from_iter(chain));
+        assert!(resolved(&source).starts_with("&quot;Noto Sans&quot;, serif --v0"));
     }
 
     #[test]

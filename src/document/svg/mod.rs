@@ -59,6 +59,9 @@ pub(super) fn render(file: &[u8], max_pixels: u64) -> Result<Raster> {
     if fonts.has_missed() {
         gaps.push(Gap::MissingFont);
     }
+    if css::has_unknown_colours(&String::from_utf8_lossy(file)) {
+        gaps.push(Gap::UnknownColours);
+    }
     Ok(Raster {
         gaps,
         ..Raster::of_rgba((width, height), pixmap.take_demultiplied())
