@@ -63,16 +63,17 @@ fn blend([red, green, blue, alpha]: [u8; 4], background: u8) -> [u8; 3] {
 /// White under dark text, black under light, mid-grey under both.
 fn contrasting_grey(image: &RgbaImage) -> u8 {
     let coverage = edges_by_brightness(image);
-    let least_hiding = BACKGROUNDS
+    // Most pictures were made for white, so another must hide much less.
+    let cost_of = |&grey: &u8| hidden_by(grey, &coverage) * if grey == u8::MAX { 1 } else { 4 };
+    BACKGROUNDS
         .into_iter()
-        .min_by_key(|&grey| hidden_by(grey, &coverage));
-    least_hiding.unwrap_or(u8::MAX)
+        .min_by_key(cost_of)
+        .unwrap_or(u8::MAX)
 }
 
 /// Only what borders on the background can vanish in it: a diagram's arrows, and not its fills.
 fn edges_by_brightness(image: &RgbaImage) -> [u64; 256] {
     let pixels = image.as_chunks::<4>().0;
-    let brightness = |&[red, green, blue, _]: &[u8; 4]| luma([red, green, blue]);
     let mut edges = [0; 256];
     for stride in [1, image.width() as usize] {
         let pairs = pixels.iter().zip(&pixels[stride..]).enumerate();
@@ -82,12 +83,12 @@ fn edges_by_brightness(image: &RgbaImage) -> [u64; 256] {
             } else {
                 (second, Some(at + stride + stride * MAX_STROKE_PX))
             };
-            let is_fill = inside.and_then(|at| pixels.get(at)).is_some_and(|it| {
-                it[3] >= edge[3] && brightness(it).abs_diff(brightness(edge)) < LEGIBLE_CONTRAST / 2
-            });
+            let inside = inside.and_then(|at| pixels.get(at));
+            let is_fill = inside.is_some_and(|it| it[3] >= edge[3]);
             let weight = if is_fill { 1 } else { WEIGHT_OF_STROKES };
             let step = first[3].abs_diff(second[3]);
-            edges[usize::from(brightness(edge))] += u64::from(step) * weight;
+            let [red, green, blue, _] = *edge;
+            edges[usize::from(luma([red, green, blue]))] += u64::from(step) * weight;
         }
     }
     edges
