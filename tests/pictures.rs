@@ -8,7 +8,7 @@ use pi_vision::{
     config::Limits,
     document::{Opener, Programs},
     error::{Code, Result},
-    picture::{Picture, Prepared, View},
+    picture::{Note, Picture, Prepared, View},
 };
 
 fn encoded(image: impl Into<DynamicImage>, format: ImageFormat) -> Vec<u8> {
@@ -222,8 +222,9 @@ async fn a_diagrams_thin_arrow_stays_legible_beside_its_large_fills() {
             (_, 100) => Rgba([arrow, arrow, arrow, 255]),
             _ => Rgba([0; 4]),
         });
-        let upload = &opened(&prepare(encoded(picture, ImageFormat::Png)).await.unwrap())[0];
-        assert!(upload[(100, 50)][0].abs_diff(arrow) > 100, "{arrow}");
+        let prepared = prepare(encoded(picture, ImageFormat::Png)).await.unwrap();
+        assert!(opened(&prepared)[0][(100, 50)][0].abs_diff(arrow) > 100);
+        assert_eq!(prepared.notes.contains(&Note::Darkened), arrow == 255);
     }
 }
 

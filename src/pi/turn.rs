@@ -1,6 +1,6 @@
 //! One message's images, from the moment they are seen until their report is ready.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use futures_util::{
     FutureExt,
@@ -275,18 +275,20 @@ fn headline(readings: &[Reading]) -> String {
             Ok(answer) => format!("{}, cached", answer.model),
             Err(failure) => format!("not read: {}", failure.code),
         };
-        listed.push(format!("{} ({state})", report::name_of(reading)));
+        let entry = format!("{} ({state})", report::name_of(reading));
+        // The pages of one file.
+        if !listed.contains(&entry) {
+            listed.push(entry);
+        }
     }
-    // The pages of one file.
-    listed.dedup();
     let read = readings
         .iter()
         .filter(|reading| reading.outcome.is_ok())
         .count();
-    let noun = if readings.iter().all(is_of_a_page) {
-        "page"
-    } else {
-        "image"
+    let nouns: HashSet<&str> = readings.iter().map(noun_for).collect();
+    let noun = match Vec::from_iter(nouns)[..] {
+        [only] => only,
+        _ => "image",
     };
     one_line(
         &format!("Read {}: {}", count(read, noun), listed.join(", ")),
@@ -294,8 +296,10 @@ fn headline(readings: &[Reading]) -> String {
     )
 }
 
-/// As against a frame, or a file with only one picture.
-fn is_of_a_page(reading: &Reading) -> bool {
-    let mut pages = reading.subjects.iter().filter_map(|subject| subject.page);
-    pages.any(|page| page.millis.is_none())
+fn noun_for(reading: &Reading) -> &'static str {
+    match reading.subjects.first().and_then(|subject| subject.page) {
+        Some(page) if page.millis.is_some() => "frame",
+        Some(_) => "page",
+        None => "image",
+    }
 }

@@ -25,7 +25,8 @@ use crate::{document::Format, error::Result};
 pub(super) struct Decoded {
     /// As stored: turning is cheaper after shrinking.
     pub pixels: RgbImage,
-    pub had_transparency: bool,
+    /// The grey that shows where it was transparent.
+    pub background: Option<u8>,
     /// From another colour space to sRGB.
     pub is_converted: bool,
 }
@@ -36,10 +37,10 @@ impl Decoded {
             return Self::opaque(image.into_rgb8());
         }
         let image = image.into_rgba8();
-        let had_transparency = transparency::has_any(&image);
+        let background = transparency::background_for(&image);
         Self {
-            had_transparency,
-            ..Self::opaque(transparency::flatten(&image, had_transparency))
+            background,
+            ..Self::opaque(transparency::flatten(&image, background.unwrap_or(0)))
         }
     }
 
@@ -54,7 +55,7 @@ impl Decoded {
     fn opaque(pixels: RgbImage) -> Self {
         Self {
             pixels,
-            had_transparency: false,
+            background: None,
             is_converted: false,
         }
     }

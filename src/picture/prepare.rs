@@ -51,6 +51,8 @@ pub enum Note {
     Unseen(Pages),
     OtherPages,
     Gap(Gap),
+    /// Or the model would take that for the picture's own background.
+    Darkened,
     /// The size at which it was sent.
     Shrunk((u32, u32)),
     Sliced(usize),
@@ -74,6 +76,7 @@ impl fmt::Display for Note {
                 "No other page or frame was looked at. Name one in pages (--pages)."
             ),
             Self::Gap(gap) => gap.fmt(f),
+            Self::Darkened => write!(f, "Its transparent parts were shown black or grey."),
             Self::Shrunk((width, height)) => write!(f, "Seen at {width}x{height}."),
             Self::Sliced(slices) => write!(f, "Read in {slices} overlapping slices."),
             Self::LeftOut(rest) => write!(
@@ -112,10 +115,12 @@ impl Recipe {
 }
 
 pub(super) fn prepare(picture: &Picture, decoded: Decoded, recipe: &Recipe) -> Prepared {
-    let prepared = match untouched(picture, &decoded, recipe) {
+    let is_darkened = decoded.background.is_some_and(|grey| grey < u8::MAX);
+    let mut prepared = match untouched(picture, &decoded, recipe) {
         Some(upload) => whole(upload.or_smaller(&decoded.pixels), recipe.area(picture)),
         None => encode(picture, decoded.pixels, recipe),
     };
+    prepared.notes.extend(is_darkened.then_some(Note::Darkened));
     Prepared {
         has_own_text: recipe.crop.is_none() && picture.print().is_some_and(Print::is_most_text),
         ..prepared
@@ -146,7 +151,7 @@ fn untouched(picture: &Picture, decoded: &Decoded, recipe: &Recipe) -> Option<Up
     let is_fine = recipe.crop.is_none()
         && encoded.bytes.len() <= SMALL_BYTES.min(recipe.fit.bytes as usize)
         && encoded.orientation == Orientation::NoTransforms
-        && !decoded.had_transparency
+        && decoded.background.is_none()
         && !decoded.is_converted
         && recipe.fit.size_for(size) == size
         && acceptable_size(size) == size;

@@ -13,7 +13,12 @@ const MAX_STROKE_PX: usize = 6;
 /// A lost stroke is lost content. A box that loses its edge still shows what is in it.
 const WEIGHT_OF_STROKES: u64 = 32;
 
-pub(super) fn has_any(image: &RgbaImage) -> bool {
+/// The grey to put it on. `None` if it is opaque.
+pub(super) fn background_for(image: &RgbaImage) -> Option<u8> {
+    has_any(image).then(|| contrasting_grey(image))
+}
+
+fn has_any(image: &RgbaImage) -> bool {
     !image
         .as_chunks::<4>()
         .0
@@ -21,13 +26,8 @@ pub(super) fn has_any(image: &RgbaImage) -> bool {
         .all(is_opaque)
 }
 
-pub(super) fn flatten(image: &RgbaImage, has_transparency: bool) -> RgbImage {
+pub(super) fn flatten(image: &RgbaImage, background: u8) -> RgbImage {
     let source = image.as_chunks::<4>().0;
-    let background = if has_transparency {
-        contrasting_grey(image)
-    } else {
-        0
-    };
     let mut pixels = RgbImage::new(image.width(), image.height());
     let targets = pixels
         .as_chunks_mut::<3>()

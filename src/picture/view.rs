@@ -149,7 +149,7 @@ impl View {
             let decoded = picture.decode()?;
             Ok(Pixels {
                 rgb: upright(picture.cut(decoded.pixels, crop), picture.orientation()),
-                had_transparency: decoded.had_transparency,
+                had_transparency: decoded.background.is_some(),
             })
         })
         .await

@@ -13,11 +13,18 @@ test("words are joined, kept apart and ordered as the page shows them", async (t
     "BT /F 12 Tf 72 700 Td [(Ke)30(rned)-300(words)] TJ ( 10) Tj /F 8 Tf 5 Ts (3) Tj ET",
     write("Bold") + write("Bold", 72.3) + write("ll", 72, 680) + write("off the page", 900),
     "BT /F 12 Tf 0 1 -1 0 100 100 Tm (First line) Tj 0 -14 Td (second line) Tj ET",
+    "BT /F 12 Tf 72 700 Td [(Of\\037)278( )(ce sta\\037 ne)] TJ ET",
   ];
   const { results } = await world.json(["describe", world.write("a.pdf", pdf(pages))]);
   assert.deepEqual(
     results.map(({ text }) => text.replace(/ +/g, " ")),
-    ["Name Ada\nTotal 4490", "Kerned words 10^3", "Bold\nll", "First line\nsecond line"],
+    [
+      "Name Ada\nTotal 4490",
+      "Kerned words 10^3",
+      "Bold\nll",
+      "First line\nsecond line",
+      "Office stafi ne",
+    ],
   );
   const once = await world.describe([
     world.write("b.pdf", pdf([write("Sales by month") + BAR_CHART])),
@@ -76,7 +83,10 @@ test("a form gives its ticks, and the values that it does not draw", async (t) =
   const box = (y, state) =>
     `/Subtype /Widget /Rect [56 ${y - 2} 67 ${y + 9}] /AS /${state} /Parent << /FT /Btn /V /b >>`;
   const page = [
-    write("Single", 72, 640) + write("Married", 72, 620) + write("Paris", 140, 680),
+    write("Single", 72, 640) +
+      write("Married", 72, 620) +
+      write("Paris", 140, 680) +
+      write("S M L", 140, 600),
     field(700, "/FT /Tx /T (name) /V (Ada) /AP << /N 4 0 R >>"),
     field(680, "/FT /Tx /T (city) /V (Paris) /AP << /N 4 0 R >>"),
     field(600, "/FT /Ch /T (sizes) /V [(S) (M)]"),
@@ -88,7 +98,7 @@ test("a form gives its ticks, and the values that it does not draw", async (t) =
   const [text] = textsOf(await world.json(["describe", world.write("a.pdf", pdf([page], [""]))]));
   assert.match(
     text,
-    /Paris\s+\[ \] Single\s+\[x\] Married\n\n\[field name: Ada\]\n\n\[field sizes: S, M\]$/,
+    /Paris\s+\[ \] Single\s+\[x\] Married\s+S M L\n\n\[field name: Ada\]\n\n\[field sizes: S, M\]$/,
   );
 });
 

@@ -38,37 +38,51 @@ fn columns_in(words: Vec<Word>) -> Vec<Vec<Word>> {
     let goes_down =
         |a: &Word, b: &Word| b.baseline > a.baseline - a.font_size.max(b.font_size) * 3.0;
     let mut columns: Vec<Vec<Word>> = vec![Vec::new()];
+    // One for each of `columns` but the last.
+    let mut ended: Vec<Column> = Vec::new();
     let mut previous: Option<Column> = None;
     for flow in words.chunk_by(goes_down) {
-        if let Some(column) = Column::of(flow) {
-            if previous
-                .as_ref()
-                .is_some_and(|it| it.is_followed_by(&column))
-            {
+        if let Some(column) = Column::of(flow).filter(|_| !is_within(flow, &ended)) {
+            if let Some(before) = previous.take_if(|it| it.is_followed_by(&column)) {
+                ended.push(before);
                 columns.push(Vec::new());
             }
             previous = Some(column).filter(Column::is_long).or(previous);
         }
-        columns
-            .last_mut()
-            .expect("there is one")
-            .extend_from_slice(flow);
+        for phrase in flow.chunk_by(is_same_phrase) {
+            // An editor adds its changes after all else.
+            let holder = ended.iter().position(|it| it.holds(&phrase[0]));
+            columns[holder.unwrap_or(ended.len())].extend_from_slice(phrase);
+        }
     }
     columns
+}
+
+fn is_within(flow: &[Word], columns: &[Column]) -> bool {
+    let mut phrases = flow.chunk_by(is_same_phrase);
+    phrases.all(|phrase| columns.iter().any(|it| it.holds(&phrase[0])))
+}
+
+fn is_same_line(a: &Word, b: &Word) -> bool {
+    (a.baseline - b.baseline).abs() < a.font_size * 0.6
+}
+
+fn is_same_phrase(a: &Word, b: &Word) -> bool {
+    is_same_line(a, b) && (b.left - a.right).abs() < a.font_size
 }
 
 /// Where most lines of a flow of prose start and end.
 struct Column {
     left: f32,
     right: f32,
-    /// The first baseline.
+    /// The first and the last baseline.
     top: f32,
+    bottom: f32,
     lines: usize,
 }
 
 impl Column {
     fn of(flow: &[Word]) -> Option<Self> {
-        let is_same_line = |a: &Word, b: &Word| (a.baseline - b.baseline).abs() < a.font_size * 0.6;
         let lines: Vec<&[Word]> = flow.chunk_by(is_same_line).collect();
         let inked = lines.iter().map(|line| {
             line.iter()
@@ -80,9 +94,15 @@ impl Column {
             left: median(lines.iter().map(|line| line[0].left))?,
             right: median(lines.iter().map(|line| line[line.len() - 1].right))?,
             top: flow[0].baseline,
+            bottom: flow[flow.len() - 1].baseline,
             lines: lines.len(),
         };
         is_prose.then_some(column)
+    }
+
+    fn holds(&self, word: &Word) -> bool {
+        (self.left - word.font_size..self.right).contains(&word.left)
+            && (self.top..=self.bottom).contains(&word.baseline)
     }
 
     fn is_long(&self) -> bool {
@@ -123,6 +143,14 @@ mod tests {
             columns_in(lines(0.0, 200.0).chain(lines(220.0, 40.0)).collect()).len(),
             1
         );
+    }
+
+    #[test]
+    fn a_line_that_is_drawn_late_joins_the_column_that_it_lies_in() {
+        let late = lines(30.0, 170.0).skip(1).take(1);
+        let words = lines(0.0, 200.0).chain(lines(220.0, 200.0)).chain(late);
+        let columns = columns_in(words.collect());
+        assert_eq!(Vec::from_iter(columns.iter().map(Vec::len)), [9, 8]);
     }
 
     #[test]

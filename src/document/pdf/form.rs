@@ -15,6 +15,7 @@ use crate::document::outline::Word;
 
 const PASSWORD: u32 = 1 << 13;
 const PUSH_BUTTON: u32 = 1 << 16;
+const DROP_DOWN: u32 = 1 << 17;
 /// A damaged file may make a field its own parent.
 const MAX_ANCESTORS: usize = 16;
 
@@ -27,7 +28,11 @@ pub(super) struct Field {
 
 enum Value {
     Text(String),
-    Box { is_ticked: bool },
+    /// From a list that also draws the other options.
+    Chosen(String),
+    Box {
+        is_ticked: bool,
+    },
 }
 
 impl Field {
@@ -37,16 +42,17 @@ impl Field {
         let lineage: Vec<Dict> = lineage.take(MAX_ANCESTORS).collect();
         let inherited = |key| lineage.iter().find_map(|it| text_in(it, key));
         let flags = lineage.iter().find_map(|it| it.get::<u32>("Ff"));
-        if flags.unwrap_or(0) & (PASSWORD | PUSH_BUTTON) != 0 {
-            return None;
-        }
-        let value = if inherited("FT").as_deref() == Some("Btn") {
-            // A group of radio buttons shares its value, so each one's own state comes first.
-            let state = text_in(widget, "AS").or_else(|| inherited("V"));
-            let is_ticked = state.is_some_and(|it| it != "Off");
-            Value::Box { is_ticked }
-        } else {
-            Value::Text(inherited("V")?)
+        let has_flag = |flag| flags.unwrap_or(0) & flag != 0;
+        let value = match inherited("FT").as_deref() {
+            _ if has_flag(PASSWORD | PUSH_BUTTON) => return None,
+            Some("Btn") => {
+                // A group of radio buttons shares its value, so each one's own state comes first.
+                let state = text_in(widget, "AS").or_else(|| inherited("V"));
+                let is_ticked = state.is_some_and(|it| it != "Off");
+                Value::Box { is_ticked }
+            }
+            Some("Ch") if !has_flag(DROP_DOWN) => Value::Chosen(inherited("V")?),
+            _ => Value::Text(inherited("V")?),
         };
         let [x0, y0, x1, y1] = widget.get("Rect")?;
         Some(Self {
@@ -65,11 +71,13 @@ impl Field {
                 let drawn: String = inside.map(|it| bare(&it.word.text)).collect();
                 (!drawn.contains(&bare(text))).then_some(text.as_str())
             }
+            Value::Chosen(option) => Some(option.as_str()),
             Value::Box { is_ticked } => {
                 let mark = if *is_ticked { "[x]" } else { "[ ]" };
                 // Its own tick is a letter of a symbol font.
                 words.retain(|it| !is_inside(it) || it.word.text.chars().count() > 1);
-                self.put_beside_label(mark, words).is_none().then_some(mark)
+                let has_label = self.put_beside_label(mark, words).is_some();
+                (*is_ticked && !has_label).then_some("ticked")
             }
         };
         unsaid.map(|value| format!("field {}: {value}", self.name))

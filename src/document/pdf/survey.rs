@@ -52,6 +52,8 @@ impl Survey {
         for field in &annotations.fields {
             remarks.extend(field.add_to(&mut shown));
         }
+        // A field may show in several places.
+        remarks.dedup();
         if !hidden.is_empty() {
             let count = hidden.len();
             remarks.push(format!("words left out, as the page hides them: {count}"));

@@ -124,7 +124,9 @@ impl Words {
                 continue;
             }
             if letter.text.trim().is_empty() {
-                self.end_word();
+                if !self.current.last().is_some_and(|it| it.swallows(&letter)) {
+                    self.end_word();
+                }
                 continue;
             }
             self.glyphs += 1;
@@ -305,6 +307,11 @@ impl Letter {
             && (self.ink == Ink::Invisible) == (next.ink == Ink::Invisible)
             && gap < self.font_size.max(next.font_size) * MIN_SPACE
             && !is_back
+    }
+
+    /// Some typesetters pad a ligature with a space, which lies within it.
+    fn swallows(&self, space: &Self) -> bool {
+        self.text.chars().count() > 1 && space.left < self.right - self.font_size * MIN_SPACE
     }
 
     /// In ems.

@@ -31,7 +31,8 @@ export function pdf(pages, forms = []) {
   const firstPage = 4 + forms.length;
   const kids = pages.map((_, index) => `${firstPage + index * 2} 0 R`).join(" ");
   const named = forms.map((_, index) => `/X${index} ${4 + index} 0 R`).join(" ");
-  const font = "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding /WinAnsiEncoding >>";
+  const encoding = "<< /BaseEncoding /WinAnsiEncoding /Differences [31 /fi] >>";
+  const font = `<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica /Encoding ${encoding} >>`;
   const objects = [
     "<< /Type /Catalog /Pages 2 0 R >>",
     `<< /Type /Pages /Kids [${kids}] /Count ${pages.length} /MediaBox [0 0 612 792] >>`,
