@@ -75,10 +75,7 @@ fn is_same_phrase(a: &Word, b: &Word) -> bool {
 struct Column {
     left: f32,
     right: f32,
-    /// The first and the last baseline.
-    top: f32,
-    bottom: f32,
-    lines: usize,
+    baselines: Vec<f32>,
 }
 
 impl Column {
@@ -93,27 +90,32 @@ impl Column {
         let column = Self {
             left: median(lines.iter().map(|line| line[0].left))?,
             right: median(lines.iter().map(|line| line[line.len() - 1].right))?,
-            top: flow[0].baseline,
-            bottom: flow[flow.len() - 1].baseline,
-            lines: lines.len(),
+            baselines: lines.iter().map(|line| line[0].baseline).collect(),
         };
         is_prose.then_some(column)
     }
 
+    /// Among its lines, and not just between its heading and its footnotes.
     fn holds(&self, word: &Word) -> bool {
+        let has_line = |from: f32, to: f32| {
+            let mut distances = self.baselines.iter().map(|it| it - word.baseline);
+            distances.any(|it| (from..=to).contains(&(it / word.font_size)))
+        };
         (self.left - word.font_size..self.right).contains(&word.left)
-            && (self.top..=self.bottom).contains(&word.baseline)
+            && has_line(-3.0, 0.1)
+            && has_line(-0.1, 3.0)
     }
 
     fn is_long(&self) -> bool {
-        self.lines >= MIN_COLUMN_LINES
+        self.baselines.len() >= MIN_COLUMN_LINES
     }
 
     /// A short one must look like the end of the same text.
     fn is_followed_by(&self, next: &Self) -> bool {
         let is_beside = self.right <= next.left || next.right <= self.left;
         let widths = (next.right - next.left) / (self.right - self.left);
-        let is_alike = (self.top - next.top).abs() < 1.0 && (0.7..1.3).contains(&widths);
+        let is_level = (self.baselines[0] - next.baselines[0]).abs() < 1.0;
+        let is_alike = is_level && (0.7..1.3).contains(&widths);
         is_beside && (next.is_long() || is_alike)
     }
 }
