@@ -215,11 +215,13 @@ export class World {
     await this.install();
     const command = [process.execPath, PI[version], "--provider", "mock", "--model", "text"];
     const driver = "import pty, sys; pty.spawn(sys.argv[1:])";
-    const child = spawn("python3", ["-c", driver, ...command], { cwd: this.cwd, env: this.env });
+    const sayingPid = ["sh", "-c", 'echo $$; exec "$@"', "sh", ...command];
+    const child = spawn("python3", ["-c", driver, ...sayingPid], { cwd: this.cwd, env: this.env });
     const exited = once(child, "exit");
-    this.cleanups.push(() => (child.kill(), exited));
     let drawn = "";
     child.stdout.on("data", (chunk) => (drawn += chunk));
+    // Pi itself, which would otherwise outlive the driver and write while its home is removed.
+    this.cleanups.push(() => (process.kill(parseInt(drawn), "SIGKILL"), exited));
     await until(
       async () => drawn.includes("vision-handoff") && (await this.json(["status"])).sessions,
     );
