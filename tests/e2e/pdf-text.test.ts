@@ -67,14 +67,16 @@ test("text that is invisible or under a picture does not pass for the page's own
     write("Tota1 7,530") + scan,
     write("Price 250") + "3 Tr " + write("Old price", 72, 600),
     scan + write("On a picture"),
+    write("Key hunter2") + picture(94, 697, 48, 14),
   ];
   const file = world.write("a.pdf", pdf(pages));
   const hidden = "Price 250\n\n[words left out, as the page hides them: 2]";
+  const blotted = "Key\n\n[words left out, as the page hides them: 1]";
   const nothing = "(OCR found no text in this image.)";
   const local = await world.json(["describe", file, "--model", "local/ocr"]);
-  assert.deepEqual(textsOf(local), [nothing, nothing, hidden, "On a picture"]);
-  assert.doesNotMatch(textsOf(await world.json(["describe", file])).join(), /Tota1/);
-  assert.equal(world.models.vision.length, 3);
+  assert.deepEqual(textsOf(local), [nothing, nothing, hidden, "On a picture", blotted]);
+  assert.doesNotMatch(textsOf(await world.json(["describe", file])).join(), /Tota1|hunter2/);
+  assert.equal(world.models.vision.length, 4);
 });
 
 test("a form gives its ticks, and the values that it does not draw", async (t) => {

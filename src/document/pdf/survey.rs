@@ -43,9 +43,15 @@ impl Survey {
         let found = self.words.finish();
         let Sorted {
             mut shown,
-            behind,
-            hidden,
+            mut behind,
+            mut hidden,
         } = Sorted::by_visibility(found.words, &self.overlay);
+        let has_words_behind = !behind.is_empty();
+        let has_all_letters = found.is_complete && behind.len() * 10 <= shown.len();
+        // Unless the page is a scan, the picture may be there to blot them out.
+        if behind.len() <= shown.len() {
+            hidden.append(&mut behind);
+        }
 
         let comments = annotations.comments.iter();
         let mut remarks: Vec<String> = comments.map(|it| format!("comment: {it}")).collect();
@@ -64,13 +70,13 @@ impl Survey {
         mark(&mut shown, &self.overlay, &annotations.highlights);
 
         let centres: Vec<_> = shown.iter().map(|word| word.area.center()).collect();
-        let is_all = found.is_complete && behind.is_empty() && !self.figures.need_a_look(&centres);
+        let is_all = found.is_complete && !has_words_behind && !self.figures.need_a_look(&centres);
         if is_all {
             remarks.extend(self.figures.images().iter().map(remark_on_image));
         }
         Print {
             is_all,
-            has_all_letters: found.is_complete && behind.len() * 10 <= shown.len(),
+            has_all_letters,
             blocks: blocks::of(shown),
             behind: blocks::of(behind),
             remarks,
