@@ -1,6 +1,6 @@
 //! One message's images, from the moment they are seen until their report is ready.
 
-use std::{collections::HashSet, sync::Arc};
+use std::sync::Arc;
 
 use futures_util::{
     FutureExt,
@@ -285,11 +285,9 @@ fn headline(readings: &[Reading]) -> String {
         .iter()
         .filter(|reading| reading.outcome.is_ok())
         .count();
-    let nouns: HashSet<&str> = readings.iter().map(noun_for).collect();
-    let noun = match Vec::from_iter(nouns)[..] {
-        [only] => only,
-        _ => "image",
-    };
+    let nouns = readings.iter().map(noun_for);
+    let shared = nouns.reduce(|all, next| if all == next { all } else { "image" });
+    let noun = shared.unwrap_or("image");
     one_line(
         &format!("Read {}: {}", count(read, noun), listed.join(", ")),
         200,

@@ -97,6 +97,11 @@ impl View {
         self.crop
     }
 
+    /// A whole page whose own text is all there is to it. A crop is a request to look.
+    pub fn is_only_text(&self) -> bool {
+        self.crop().is_none() && self.picture().print().is_some_and(|print| print.is_all)
+    }
+
     pub async fn prepared(&self) -> Result<Arc<Prepared>> {
         let picture = self.picture.clone();
         let recipe = self.recipe();

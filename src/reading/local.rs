@@ -102,10 +102,10 @@ async fn survey_from_afar(
 }
 
 async fn all_text(context: &Context, view: &View, canvas: &Canvas) -> Result<Transcript> {
-    let read = if print::needs_ocr(view) {
-        transcribe(context, canvas.pixels.clone(), canvas.area).await?
-    } else {
+    let read = if view.is_only_text() {
         Transcript::default()
+    } else {
+        transcribe(context, canvas.pixels.clone(), canvas.area).await?
     };
     Ok(print::merged_with(read, view))
 }

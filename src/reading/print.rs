@@ -9,12 +9,6 @@ pub(super) fn transcript_of(view: &View) -> Option<Transcript> {
     Some(Transcript::of_print(blocks, picture.size(), view.area()))
 }
 
-/// Whether the view's own text may not be all of its text. A crop is a request to look.
-pub(super) fn needs_ocr(view: &View) -> bool {
-    let print = view.picture().print();
-    view.crop().is_some() || print.is_none_or(|print| !print.is_all)
-}
-
 /// A page's own words are exact, so OCR only adds to them.
 pub(super) fn merged_with(mut read: Transcript, view: &View) -> Transcript {
     let picture = view.picture();

@@ -184,7 +184,7 @@ impl Subject {
             size: picture.size(),
             crop: view.crop(),
             page: picture.page(),
-            is_only_text: view.crop().is_none() && picture.print().is_some_and(|it| it.is_all),
+            is_only_text: view.is_only_text(),
             paths,
         }
     }

@@ -32,7 +32,8 @@ pub(super) fn outline(file: &[u8], choice: &Choice, max_pixels: u64) -> Result<O
         image_href: only_embedded(|| {}),
         ..Resolvers::default()
     };
-    let tree = parse(file, &resolvers)?;
+    let (source, ..) = encoding_rs::UTF_8.decode(file);
+    let tree = parse(&source, &resolvers)?;
     Outline::of_one(Sheet::new(1, size_of(&tree, max_pixels)), choice)
 }
 
@@ -43,7 +44,8 @@ pub(super) fn render(file: &[u8], max_pixels: u64) -> Result<Raster> {
         image_href: only_embedded(|| has_links.store(true, Ordering::Relaxed)),
         font: &fonts,
     };
-    let tree = parse(file, &resolvers)?;
+    let (source, ..) = encoding_rs::UTF_8.decode(file);
+    let tree = parse(&source, &resolvers)?;
     let (width, height) = size_of(&tree, max_pixels);
     let mut pixmap = Pixmap::new(width, height).ok_or_else(|| Format::Svg.crashed())?;
     let scale = Transform::from_scale(
@@ -59,7 +61,7 @@ pub(super) fn render(file: &[u8], max_pixels: u64) -> Result<Raster> {
     if fonts.has_missed() {
         gaps.push(Gap::MissingFont);
     }
-    if css::has_unknown_colours(&String::from_utf8_lossy(file)) {
+    if css::has_unknown_colours(&source) {
         gaps.push(Gap::UnknownColours);
     }
     Ok(Raster {
@@ -78,9 +80,8 @@ fn only_embedded<'a>(on_link: impl Fn() + Send + Sync + 'a) -> ImageHrefResolver
     }
 }
 
-fn parse(file: &[u8], resolvers: &Resolvers) -> Result<Tree> {
-    let (text, ..) = encoding_rs::UTF_8.decode(file);
-    let text = css::resolved(&as_xml(text.trim_start())?);
+fn parse(source: &str, resolvers: &Resolvers) -> Result<Tree> {
+    let text = css::resolved(&as_xml(source.trim_start())?);
     let text = html::as_plain_svg(&as_xml(&text)?);
     Tree::from_str(&text, &usvg::Options::default(), resolvers)
         .map_err(|error| Format::Svg.damaged(error))
